@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.18)
+project(tracewell VERSION 0.1.0 LANGUAGES C)
+
+option(TRACEWELL_WERROR "Treat warnings as errors" OFF)
+option(TRACEWELL_TESTS "Build the tests, which need cmocka" OFF)
+set(TRACEWELL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2") # assertions stay on: they guard stored data
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TRACEWELL_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
+if(TRACEWELL_SANITIZE)
+  add_compile_options(-g -fsanitize=${TRACEWELL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TRACEWELL_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_program(PROTOC_C protoc-c REQUIRED)
+
+# Adds our own C and .proto files to a target: the first with warnings, the second through protoc-c.
+function(tracewell_sources target)
+  set(warnings -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
+               -Wmissing-prototypes $<$<BOOL:${TRACEWELL_WERROR}>:-Werror>)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(source ${source} ABSOLUTE)
+    if(source MATCHES "\\.proto$")
+      file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
+      string(REGEX REPLACE "proto$" "pb-c" stem ${PROJECT_BINARY_DIR}/generated/${name})
+      add_custom_command(OUTPUT ${stem}.c ${stem}.h DEPENDS ${source}
+        COMMAND ${PROTOC_C} -I ${PROJECT_SOURCE_DIR} --c_out=${PROJECT_BINARY_DIR}/generated ${source})
+      target_sources(${target} PRIVATE ${stem}.c ${stem}.h)
+    else()
+      target_sources(${target} PRIVATE ${source})
+      set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${warnings}")
+    endif()
+  endforeach()
+endfunction()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
+
+add_subdirectory(protocol)
+add_subdirectory(storage)
+add_subdirectory(server)
+add_subdirectory(client)
+if(TRACEWELL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,94 @@
+/* A borrowed run of bytes. It owns nothing and lasts as long as what it points into. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct bytes {
+    const uint8_t *data;
+    size_t size;
+};
+
+#define BYTES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+static inline struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static inline struct bytes bytes_between(const uint8_t *begin, const uint8_t *end)
+{
+    return (struct bytes){begin, (size_t)(end - begin)};
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool bytes_start_with(struct bytes bytes, struct bytes prefix)
+{
+    return bytes.size >= prefix.size &&
+           bytes_equal((struct bytes){bytes.data, prefix.size}, prefix);
+}
+
+/* Removes up to `size` bytes from the front and returns them. */
+static inline struct bytes bytes_take(struct bytes *bytes, size_t size)
+{
+    const struct bytes front = {bytes->data, MIN(size, bytes->size)};
+    if (front.size > 0) {
+        bytes->data += front.size;
+        bytes->size -= front.size;
+    }
+    return front;
+}
+
+/* Removes and returns what precedes the first `separator`, or everything if there is none. */
+static inline struct bytes bytes_split(struct bytes *bytes, char separator)
+{
+    const uint8_t *found = bytes->size > 0 ? memchr(bytes->data, separator, bytes->size) : NULL;
+    const struct bytes front = bytes_take(bytes, found ? (size_t)(found - bytes->data) : SIZE_MAX);
+    bytes_take(bytes, 1);
+    return front;
+}
+
+/* Times come from devices, so arithmetic on them must be defined for every value. */
+static inline int64_t wrapping_add(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t wrapping_sub(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline int64_t wrapping_mul(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+}
+
+static inline int64_t saturating_add(int64_t a, int64_t b)
+{
+    int64_t sum = 0;
+    return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
+}
+
+static inline int64_t saturating_sub(int64_t a, int64_t b)
+{
+    int64_t difference = 0;
+    return __builtin_sub_overflow(a, b, &difference) ? (b > 0 ? INT64_MIN : INT64_MAX) : difference;
+}
+
+static inline int64_t saturating_mul(int64_t a, int64_t b)
+{
+    int64_t product = 0;
+    return __builtin_mul_overflow(a, b, &product) ? ((a < 0) != (b < 0) ? INT64_MIN : INT64_MAX)
+                                                  : product;
+}

@@ -1,0 +1,86 @@
+#include "protocol/base/map.h"
+
+/* Devices choose the keys. This address differs between runs, so they cannot aim at one slot. */
+static const char seed;
+
+static uint64_t fold(uint64_t a, uint64_t b)
+{
+    __extension__ const unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint32_t home_slot(const struct map_index *index, struct map_key key)
+{
+    const uint64_t high = fold(key.high ^ (uintptr_t)&seed, 0x9e3779b97f4a7c15);
+    return (uint32_t)fold(high ^ key.low, 0xd6e8feb86659fd93) & (2 * index->capacity - 1);
+}
+
+uint32_t *map_slot(const struct map_index *index, struct map_key key)
+{
+    for (uint32_t slot = home_slot(index, key);; slot = (slot + 1) & (2 * index->capacity - 1)) {
+        const uint32_t position = index->slots[slot];
+        if (position == 0 || (index->keys[position - 1].low == key.low &&
+                              index->keys[position - 1].high == key.high))
+            return &index->slots[slot];
+    }
+}
+
+static void grow(struct map_index *index, void **values, size_t size)
+{
+    index->capacity = index->capacity > 0 ? 2 * index->capacity : 2;
+    index->keys = memory_resize(index->keys, index->capacity, sizeof *index->keys);
+    *values = memory_resize(*values, index->capacity, size);
+    free(index->slots);
+    index->slots = memory_zeroed(2 * (size_t)index->capacity, sizeof *index->slots);
+    for (uint32_t position = 0; position < index->count; position++)
+        *map_slot(index, index->keys[position]) = position + 1;
+}
+
+void *map_add(struct map_index *index, void **values, size_t size, struct map_key key)
+{
+    if (index->count == index->capacity && !map_find(index, *values, size, key))
+        grow(index, values, size);
+    uint32_t *slot = map_slot(index, key);
+    if (*slot == 0) {
+        index->keys[index->count] = key;
+        memset((char *)*values + index->count * size, 0, size);
+        *slot = ++index->count;
+    }
+    return (char *)*values + (*slot - 1) * size;
+}
+
+/* Pulls back the entries that probed past the emptied slot, so that no tombstone is needed. */
+static void empty_slot(struct map_index *index, uint32_t hole)
+{
+    const uint32_t mask = 2 * index->capacity - 1;
+    for (uint32_t slot = (hole + 1) & mask; index->slots[slot] != 0; slot = (slot + 1) & mask) {
+        const uint32_t home = home_slot(index, index->keys[index->slots[slot] - 1]);
+        if (((slot - home) & mask) >= ((slot - hole) & mask)) {
+            index->slots[hole] = index->slots[slot];
+            hole = slot;
+        }
+    }
+    index->slots[hole] = 0;
+}
+
+void map_remove(struct map_index *index, void *values, size_t size, struct map_key key)
+{
+    const uint32_t *slot = index->count > 0 ? map_slot(index, key) : NULL;
+    if (!slot || *slot == 0)
+        return;
+    const uint32_t position = *slot - 1;
+    empty_slot(index, (uint32_t)(slot - index->slots));
+    const uint32_t last = --index->count;
+    if (position != last) {
+        *map_slot(index, index->keys[last]) = position + 1;
+        index->keys[position] = index->keys[last];
+        memcpy((char *)values + position * size, (char *)values + last * size, size);
+    }
+}
+
+void map_clear(struct map_index *index)
+{
+    if (index->count > 0)
+        memset(index->slots, 0, 2 * (size_t)index->capacity * sizeof *index->slots);
+    index->count = 0;
+}

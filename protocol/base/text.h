@@ -1,0 +1,24 @@
+/* Writing a device's text so that it stays text, and reading and writing numbers. */
+#pragma once
+
+#include "protocol/base/buffer.h"
+
+/* The length of the valid UTF-8 character at the front of `text`, or 0. */
+size_t text_character_size(struct bytes text);
+/* Valid UTF-8 with no control characters. */
+bool text_is_printable(struct bytes text);
+
+/* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
+void text_append_json(struct buffer *out, struct bytes text);
+/* For terminals and logs: control characters and bytes that are not UTF-8 become \xNN. */
+void text_append_printable(struct buffer *out, struct bytes text);
+void text_append_hex(struct buffer *out, struct bytes bytes);
+void text_append_unsigned(struct buffer *out, uint64_t value);
+void text_append_signed(struct buffer *out, int64_t value);
+/* A JSON number that reads back exactly; NaN and the infinities become strings. */
+void text_append_json_real(struct buffer *out, double value);
+
+/* All of `text` must be a decimal integer that fits. */
+bool text_parse_signed(struct bytes text, int64_t *value);
+/* `text` must be exactly `size` bytes in lower-case hexadecimal. */
+bool text_parse_hex(struct bytes text, uint8_t *bytes, size_t size);

@@ -1,0 +1,35 @@
+/* Which events a reader wants. A zeroed filter passes everything. */
+#pragma once
+
+#include "protocol/base/memory.h"
+
+/* Shell globs, owned. One that begins with `!` excludes. */
+struct globs {
+    ARRAY(char *) patterns;
+};
+
+/* Android's priorities, which Perfetto also uses for log messages in track events. */
+enum log_level {
+    LEVEL_NONE,
+    LEVEL_VERBOSE = 2,
+    LEVEL_DEBUG,
+    LEVEL_INFO,
+    LEVEL_WARN,
+    LEVEL_ERROR,
+    LEVEL_FATAL
+};
+
+struct filter {
+    struct globs categories;
+    struct globs names;
+    struct globs processes;
+    ARRAY(int64_t) pids;
+    enum log_level min_level;
+};
+
+void globs_free(struct globs *globs);
+void filter_free(struct filter *filter);
+
+/* "verbose", "debug", "info", "warn", "error" or "fatal", and the reverse; else LEVEL_NONE. */
+const char *log_level_name(enum log_level level);
+enum log_level log_level_named(const char *name);

@@ -1,0 +1,147 @@
+#include "protocol/input/parser.h"
+
+#include "protocol/base/limits.h"
+#include "protocol/base/message.h"
+#include "protocol/input/framer.h"
+#include "protocol/input/inflater.h"
+#include "protocol/wire/perfetto.h"
+
+#include <inttypes.h>
+
+struct parser {
+    struct framer framer;
+    struct resolver *resolver;
+    uint64_t inflated_bytes; /* of bundles, refused ones too */
+};
+
+struct parser *parser_new(struct bytes saved, TraceFacts *facts, struct record_sink *sink)
+{
+    ParserState *state = parser_state__unpack(NULL, saved.size, saved.data);
+    if (!state)
+        return NULL;
+    struct parser *parser = NEW(struct parser);
+    parser->framer.offset = state->offset;
+    parser->framer.oversized = state->oversized;
+    buffer_append(&parser->framer.carry, message_bytes(state->carry));
+    parser->inflated_bytes = state->inflated_bytes;
+    parser->resolver = resolver_new(state->resolver, facts, sink);
+    state->resolver = NULL;
+    MESSAGE_FREE(state);
+    return parser;
+}
+
+void parser_free(struct parser *parser)
+{
+    if (!parser)
+        return;
+    resolver_free(parser->resolver);
+    buffer_free(&parser->framer.carry);
+    free(parser);
+}
+
+void parser_save(const struct parser *parser, struct buffer *out)
+{
+    ParserState state = PARSER_STATE__INIT;
+    state.offset = parser->framer.offset;
+    state.oversized = parser->framer.oversized;
+    state.carry = message_borrow(framer_pending(&parser->framer));
+    state.inflated_bytes = parser->inflated_bytes;
+    state.resolver = resolver_state(parser->resolver);
+    message_pack(&state.base, out);
+}
+
+/* The ratio keeps a stream of small bombs from costing far more than it took to send. */
+static bool inflate_bundle(struct parser *parser, const struct field *bundle, struct buffer *out,
+                           struct error *error)
+{
+    const uint64_t allowed = MAX_PACKET_BYTES + MAX_BUNDLE_RATIO * parser->framer.offset;
+    const size_t limit = MIN(allowed - MIN(allowed, parser->inflated_bytes), MAX_PACKET_BYTES);
+    const bool ok =
+        inflate_whole(bundle->number == PACKET_ZSTD_BUNDLE ? COMPRESSION_ZSTD : COMPRESSION_DEFLATE,
+                      bundle->bytes, limit, out, error);
+    parser->inflated_bytes += out->size;
+    if (!ok && error->code == ERROR_LIMIT)
+        error_prefix(error, limit == MAX_PACKET_BYTES ? "max_packet_bytes" : "max_bundle_ratio");
+    return ok;
+}
+
+static void feed_bundle(struct parser *parser, const struct packet *outer)
+{
+    struct buffer plain = {0};
+    struct error error;
+    if (!inflate_bundle(parser, &outer->payload, &plain, &error)) {
+        resolver_reject(parser->resolver, outer,
+                        error.code == ERROR_LIMIT ? PROBLEM_LIMIT : PROBLEM_BAD_BUNDLE,
+                        error.message);
+        buffer_free(&plain);
+        return;
+    }
+    struct bytes rest = buffer_bytes(&plain);
+    for (struct field field; rest.size > 0;) {
+        if (rest.data[0] != TRACE_PACKET_TAG || !scan_field(&rest, &field)) {
+            resolver_reject(parser->resolver, outer, PROBLEM_BAD_BUNDLE,
+                            "a bundle holds something other than whole packets");
+            break;
+        }
+        struct packet packet;
+        packet_read(&packet, field.whole, field.bytes, outer->offset);
+        if (packet_is_bundle(&packet))
+            resolver_reject(parser->resolver, &packet, PROBLEM_BAD_BUNDLE,
+                            "a bundle holds another bundle");
+        else
+            resolver_add(parser->resolver, &packet);
+    }
+    buffer_free(&plain);
+}
+
+static void feed_other(struct parser *parser, enum frame_kind kind, const struct frame *frame)
+{
+    const struct packet packet = {.framed = frame->whole, .offset = frame->offset};
+    if (kind == FRAME_STRAY)
+        resolver_reject(parser->resolver, &packet, PROBLEM_MALFORMED,
+                        "a top-level field is not a packet");
+    else if (kind == FRAME_OVERSIZED)
+        resolver_reject(parser->resolver, &packet, PROBLEM_LIMIT,
+                        "max_packet_bytes: the packet is larger than 64 MiB");
+    else
+        resolver_set_aside(parser->resolver, frame->whole);
+}
+
+bool parser_feed(struct parser *parser, struct bytes input, struct error *error)
+{
+    for (;;) {
+        struct frame frame;
+        const enum frame_kind kind = framer_next(&parser->framer, &input, &frame, error);
+        if (kind == FRAME_NONE || kind == FRAME_BROKEN)
+            return kind == FRAME_NONE;
+        if (kind != FRAME_PACKET) {
+            feed_other(parser, kind, &frame);
+            continue;
+        }
+        struct packet packet;
+        packet_read(&packet, frame.whole, frame.body, frame.offset);
+        if (packet_is_bundle(&packet))
+            feed_bundle(parser, &packet);
+        else
+            resolver_add(parser->resolver, &packet);
+    }
+}
+
+bool parser_check_end(const struct parser *parser, struct error *error)
+{
+    const size_t pending = framer_pending(&parser->framer).size;
+    if (pending == 0 && parser->framer.oversized == 0)
+        return true;
+    return FAIL(error, ERROR_BROKEN_STREAM, "the stream ends inside a packet, at byte %" PRIu64,
+                parser->framer.offset + pending);
+}
+
+struct resolver *parser_resolver(struct parser *parser)
+{
+    return parser->resolver;
+}
+
+size_t parser_memory(const struct parser *parser)
+{
+    return parser->framer.carry.capacity + resolver_memory(parser->resolver);
+}

@@ -1,0 +1,60 @@
+/* The graph of clocks that snapshots join, and conversion along it by Perfetto's rules: the
+ * shortest path of at most four hops, and on each hop the last snapshot at or before the time. */
+#pragma once
+
+#include "protocol/base/error.h"
+#include "protocol/base/map.h"
+#include "protocol/resolve/state.pb-c.h"
+#include "protocol/wire/perfetto.h"
+
+struct clock_name {
+    uint32_t machine;
+    uint32_t sequence_id; /* 0 unless the clock belongs to a sequence */
+    uint32_t id;
+};
+
+struct clock_reading {
+    struct clock_name clock;
+    int64_t value;
+    int64_t unit_ns;
+    bool is_incremental;
+};
+
+struct clock_node;
+
+struct clocks {
+    ClockState *state;              /* borrowed; the rest is derived from it */
+    ARRAY(struct clock_node) nodes; /* one for each domain */
+    MAP(uint32_t) domains;          /* by name */
+    MAP(uint32_t) series;           /* by a hash of their clocks */
+    MAP(uint32_t) links;            /* the series to use, by pair of domains */
+    uint64_t version;               /* rises with each snapshot */
+    uint64_t searches;
+    size_t reading_count;
+};
+
+static inline bool is_sequence_clock(uint32_t id)
+{
+    return id >= SEQUENCE_CLOCK_FIRST && id <= SEQUENCE_CLOCK_LAST;
+}
+
+static inline bool clock_name_equal(struct clock_name a, struct clock_name b)
+{
+    return a.id == b.id && a.machine == b.machine && a.sequence_id == b.sequence_id;
+}
+
+void clocks_init(struct clocks *clocks, ClockState *state);
+void clocks_free(struct clocks *clocks);
+size_t clocks_memory(const struct clocks *clocks);
+
+/* Fails, changing nothing, for a snapshot that Perfetto would ignore or with ERROR_LIMIT. */
+bool clocks_add_snapshot(struct clocks *clocks, const struct clock_reading *readings, size_t count,
+                         struct clock_name trace_clock, struct error *error);
+
+bool clocks_have_path(struct clocks *clocks, struct clock_name from, struct clock_name to);
+bool clocks_is_incremental(const struct clocks *clocks, struct clock_name clock);
+
+/* Converts a reading of `from`, which it advances if that is incremental. With no path it returns
+ * false and changes nothing. */
+bool clocks_convert(struct clocks *clocks, struct clock_name from, int64_t value,
+                    struct clock_name to, int64_t *result);

@@ -1,0 +1,37 @@
+/* Updating a trace's facts: its problems, its time range and its series of clock offsets. */
+#pragma once
+
+#include "protocol/base/bytes.h"
+#include "protocol/resolve/facts.pb-c.h"
+
+enum problem_kind {
+    PROBLEM_MALFORMED,
+    PROBLEM_BAD_BUNDLE,
+    PROBLEM_LIMIT,
+    PROBLEM_PACKET_LOSS,
+    PROBLEM_MISSING_STATE,
+    PROBLEM_NO_SEQUENCE,
+    PROBLEM_BAD_TIME,
+    PROBLEM_BAD_SNAPSHOT,
+    PROBLEM_BAD_COUNTER,
+    PROBLEM_UNLOADABLE,
+    PROBLEM_DEVICE_LOSS,
+    PROBLEM_DAMAGED,
+    PROBLEM_KIND_COUNT,
+};
+
+TraceFacts *facts_new(void);
+/* The example is kept only for the first of a kind. */
+__attribute__((format(printf, 4, 5))) void facts_add_problem(TraceFacts *facts,
+                                                             enum problem_kind kind, uint64_t count,
+                                                             const char *format, ...);
+
+static inline void facts_add_event(TraceFacts *facts, int64_t first, int64_t last)
+{
+    facts->start_ns = facts->has_events ? MIN(facts->start_ns, first) : first;
+    facts->end_ns = facts->has_events ? MAX(facts->end_ns, last) : last;
+    facts->has_events = true;
+}
+
+/* Adds a copy of `point`. A full series gives up the point that says least. */
+void series_add(OffsetSeries *series, const OffsetPoint *point);

@@ -1,0 +1,42 @@
+#include "protocol/wire/encoder.h"
+
+void encode_fixed(struct buffer *out, uint64_t value, size_t size)
+{
+    const uint64_t little = htole64(value);
+    buffer_append(out, (struct bytes){(const uint8_t *)&little, size});
+}
+
+void encode_fixed64(struct buffer *out, uint32_t number, uint64_t value)
+{
+    encode_varint(out, (uint64_t)number << 3 | WIRE_FIXED64);
+    encode_fixed(out, value, 8);
+}
+
+void encode_double(struct buffer *out, uint32_t number, double value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    encode_fixed64(out, number, bits);
+}
+
+void encode_without(struct buffer *out, struct bytes message, const uint32_t *numbers)
+{
+    for (struct field field; scan_field(&message, &field);) {
+        const uint32_t *number = numbers;
+        while (*number != 0 && *number != field.number)
+            number++;
+        if (*number == 0)
+            buffer_append(out, field.whole);
+    }
+}
+
+/* encode_begin() left one byte for the length, which is enough for most packets. */
+void encode_end_long(struct buffer *out, size_t mark)
+{
+    const size_t size = out->size - mark;
+    const size_t extra = varint_size(size) - 1;
+    buffer_reserve(out, extra);
+    memmove(out->data + mark + extra, out->data + mark, size);
+    encode_varint_at(out->data + mark - 1, size);
+    out->size += extra;
+}

@@ -1,0 +1,76 @@
+/* The protobuf writer of the per-packet path. Everything appends to a buffer. */
+#pragma once
+
+#include "protocol/base/buffer.h"
+#include "protocol/wire/scanner.h"
+
+/* Writes into reserved room and returns the end. */
+static inline uint8_t *encode_varint_at(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
+static inline size_t varint_size(uint64_t value)
+{
+    return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
+static inline uint64_t zigzag_encode(int64_t value)
+{
+    return (uint64_t)value << 1 ^ -((uint64_t)value >> 63);
+}
+
+static inline void encode_varint(struct buffer *out, uint64_t value)
+{
+    buffer_commit(out, encode_varint_at(buffer_reserve(out, VARINT_MAX_BYTES), value));
+}
+
+static inline void encode_tagged(struct buffer *out, uint32_t number, enum wire_type type,
+                                 uint64_t value)
+{
+    uint8_t *at = buffer_reserve(out, 2 * VARINT_MAX_BYTES);
+    buffer_commit(out, encode_varint_at(encode_varint_at(at, (uint64_t)number << 3 | type), value));
+}
+
+static inline void encode_uint(struct buffer *out, uint32_t number, uint64_t value)
+{
+    encode_tagged(out, number, WIRE_VARINT, value);
+}
+
+static inline void encode_int(struct buffer *out, uint32_t number, int64_t value)
+{
+    encode_tagged(out, number, WIRE_VARINT, (uint64_t)value);
+}
+
+static inline void encode_bytes(struct buffer *out, uint32_t number, struct bytes value)
+{
+    encode_tagged(out, number, WIRE_BYTES, value.size);
+    buffer_append(out, value);
+}
+
+/* Bare little-endian numbers of up to eight bytes, as in file and frame headers. */
+void encode_fixed(struct buffer *out, uint64_t value, size_t size);
+void encode_fixed64(struct buffer *out, uint32_t number, uint64_t value);
+void encode_double(struct buffer *out, uint32_t number, double value);
+/* Copies the fields of `message` except those in `numbers`, a list that ends with 0. */
+void encode_without(struct buffer *out, struct bytes message, const uint32_t *numbers);
+
+/* Opens a nested message and returns the mark that encode_end() needs. */
+static inline size_t encode_begin(struct buffer *out, uint32_t number)
+{
+    encode_tagged(out, number, WIRE_BYTES, 0);
+    return out->size;
+}
+
+void encode_end_long(struct buffer *out, size_t mark);
+
+static inline void encode_end(struct buffer *out, size_t mark)
+{
+    if (out->size - mark < 0x80)
+        out->data[mark - 1] = (uint8_t)(out->size - mark);
+    else
+        encode_end_long(out, mark);
+}

@@ -1,0 +1,25 @@
+#include "protocol/wire/scanner.h"
+
+bool scan_next(struct bytes *input, uint32_t number, struct field *field)
+{
+    while (scan_field(input, field))
+        if (field->number == number)
+            return true;
+    return false;
+}
+
+struct field scan_find(struct bytes message, uint32_t number)
+{
+    struct field found = {0};
+    for (struct field field; scan_field(&message, &field);)
+        if (field.number == number)
+            found = field;
+    return found;
+}
+
+bool scan_is_well_formed(struct bytes message)
+{
+    for (struct field field; scan_field(&message, &field);)
+        continue;
+    return message.size == 0;
+}
