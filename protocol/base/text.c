@@ -159,7 +159,7 @@ bool text_parse_hex(struct bytes text, uint8_t *bytes, size_t size)
         return false;
     memset(bytes, 0, size);
     for (size_t i = 0; i < text.size; i++) {
-        const char *digit = memchr(hex_digits, text.data[i], 16);
+        const char *digit = text.data[i] ? strchr(hex_digits, text.data[i]) : NULL;
         if (!digit)
             return false;
         bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | (digit - hex_digits));

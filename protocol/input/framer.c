@@ -120,5 +120,5 @@ enum frame_kind framer_next(struct framer *framer, struct bytes *input, struct f
 
 struct bytes framer_pending(const struct framer *framer)
 {
-    return framer->carry_returned ? (struct bytes){0} : buffer_bytes(&framer->carry);
+    return (struct bytes){framer->carry.data, framer->carry_returned ? 0 : framer->carry.size};
 }

@@ -75,7 +75,7 @@ void timeline_link(struct resolver *resolver, struct clock_name a, int64_t a_ns,
 bool timeline_convert(struct resolver *resolver, uint32_t clock_id, int64_t value, int64_t *time);
 
 /* One file for each family of payloads. */
-void resolve_track_event(struct resolver *resolver, struct bytes event);
+void resolve_track_event(struct resolver *resolver, struct bytes bytes);
 void resolve_descriptor(struct resolver *resolver);
 void resolve_payload(struct resolver *resolver);
 void resolve_bundle(struct resolver *resolver, struct record *record, struct notes *notes);

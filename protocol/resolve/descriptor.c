@@ -64,8 +64,9 @@ static bool resolve_track(struct resolver *resolver, struct bytes descriptor, st
     const struct field uuid = scan_find(descriptor, TRACK_UUID);
     const struct bytes thread = scan_find(descriptor, TRACK_THREAD).bytes;
     const bool has_owner = thread.data || scan_find(descriptor, TRACK_PROCESS).bytes.data;
-    const struct bytes counter =
-        has_owner ? (struct bytes){0} : scan_find(descriptor, TRACK_COUNTER).bytes;
+    struct bytes counter = {0};
+    if (!has_owner)
+        counter = scan_find(descriptor, TRACK_COUNTER).bytes;
     if (uuid.number == 0 || !(has_owner || counter.data))
         return true;
     TrackState *track = register_track(resolver, uuid.value, counter);

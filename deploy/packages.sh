@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# The packages that Tracewell is built from, and how the other scripts install them and build.
+
+# shellcheck disable=SC2034 # read by the scripts that source this one
+build_packages=(gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev
+    libuv1-dev llhttp libzstd-dev zlib1g-dev libxxhash-dev libsqlite3-dev libjansson-dev
+    libcurl4-openssl-dev)
+
+is_installed() {
+    if [[ $1 == llhttp ]]; then
+        is_installed libllhttp-dev || is_installed node-llhttp
+    else
+        [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+    fi
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named packages that are missing. Without apt it can only name them.
+install_packages() {
+    local package missing=() llhttp=node-llhttp
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu. Install your system's equivalents of: $*" >&2
+        return
+    fi
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    if ((${#missing[@]} == 0)); then
+        return
+    fi
+    echo "Installing ${missing[*]}"
+    as_root apt-get update -qq
+    # Debian 12 has no llhttp library, only its sources.
+    if apt-cache show libllhttp-dev >/dev/null 2>&1; then
+        llhttp=libllhttp-dev
+    fi
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]/#llhttp/$llhttp}" >/dev/null
+}
+
+# usage: build FOLDER [CMAKE OPTION]...
+build() {
+    local folder=$1
+    shift
+    # A folder that plain CMake has configured keeps its generator.
+    CMAKE_GENERATOR=Ninja cmake -S . -B "$folder" --log-level=WARNING "$@"
+    cmake --build "$folder" --parallel "$(nproc)"
+}
