@@ -1,6 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # tracewell_test(NAME SOURCES file... [LIBRARIES target...]) builds test_NAME and gives it to ctest.
+# A test that uses support/ names test_support among its libraries.
 function(tracewell_test name)
   cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(test_${name})
