@@ -91,13 +91,11 @@ def plain_value(text):
 
 
 def load(path, options, is_original):
-    """Returns ({kind: [(machine, ts, dur, details)]}, losses, row counts)."""
+    """Returns ({kind: [(machine, ts, dur, details)]}, losses, row counts, machine names)."""
     loose = options.covers is not None
     *results, names = query(path, [*TABLES.values(), "name FROM perfetto_tables"])
     raw = dict(zip(TABLES, results))
     machine = defaultdict(str, raw["machine"])
-    if options.machine and not is_original and options.machine not in machine.values():
-        raise LoadError(f"it has no machine named {options.machine}")
     if loose and is_original and ["json"] in raw["format"]:
         raw["flow"] = []  # Perfetto binds JSON flows wrongly
     thread_names = {} if raw["sched"] else {u: name for u, _, _, name, _ in raw["thread"]}
@@ -173,7 +171,7 @@ def load(path, options, is_original):
         totals = query(path, [f"count(*) FROM {name}" for name in others])
         counts = {name: int(total[0][0]) for name, total in zip(others, totals)}
         counts.update(Counter(f"metadata {name}" for name, in raw["metadata"]))
-    return rows, {name: int(value) for name, value in raw["loss"]}, counts
+    return rows, {name: int(value) for name, value in raw["loss"]}, counts, {*machine.values()}
 
 
 def is_whole(options):
@@ -242,16 +240,11 @@ def uncovered(original, served, allowed_percent):
     return faults
 
 
-def compare(options):
-    try:
-        original, old_losses, old_counts = load(options.original, options, True)
-    except LoadError as error:
-        print(f"the original does not load: {error}")
-        sys.exit(2)
-    try:
-        served, new_losses, new_counts = load(options.served, options, False)
-    except LoadError as error:
-        return [f"the served trace does not load: {error}"]
+def compare(old, new, options):
+    """The differences between two results of load(), as sentences."""
+    (original, old_losses, old_counts, _), (served, new_losses, new_counts, machines) = old, new
+    if options.machine and options.machine not in machines:
+        return [f"the served trace has no machine named {options.machine}"]
     if options.covers is not None:
         return uncovered(original, served, options.covers)
 
@@ -262,7 +255,6 @@ def compare(options):
         original = {kind: [row for row in rows if row[0] is not None]
                     for kind, rows in original.items()}
         shift = first_time(served) - first_time(original)
-        print(f"shift_ns {shift}")
 
     faults = []
     for kind in sorted({*original, *served}):
@@ -299,7 +291,15 @@ def main():
     if not shutil.which("trace_processor_shell"):
         print("no trace_processor_shell on PATH")
         sys.exit(2)
-    faults = compare(options)
+    try:
+        original = load(options.original, options, True)
+    except LoadError as error:
+        print(f"the original does not load: {error}")
+        sys.exit(2)
+    try:
+        faults = compare(original, load(options.served, options, False), options)
+    except LoadError as error:
+        faults = [f"the served trace does not load: {error}"]
     print("\n".join(faults) or "same")
     sys.exit(1 if faults else 0)
 
