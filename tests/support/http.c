@@ -101,6 +101,14 @@ json_t *json_of(struct bytes text)
     return scope_keep(json, release_json);
 }
 
+json_t *ndjson_of(struct bytes text)
+{
+    json_t *array = json_of(BYTES("[]"));
+    while (text.size > 0)
+        json_array_append(array, json_of(bytes_split(&text, '\n')));
+    return array;
+}
+
 const char *json_at(const json_t *json, const char *path)
 {
     for (struct bytes steps = bytes_of(path); steps.size > 0;) {
@@ -137,8 +145,5 @@ const char *json_table(const json_t *array, const char *paths)
 
 const char *ndjson_table(struct bytes ndjson, const char *paths)
 {
-    struct buffer *table = scope_buffer();
-    while (ndjson.size > 0)
-        append_row(table, json_of(bytes_split(&ndjson, '\n')), paths);
-    return buffer_string(table);
+    return json_table(ndjson_of(ndjson), paths);
 }

@@ -33,6 +33,8 @@ struct bytes download(const struct server *server, const char *id, const char *q
 json_t *describe(const struct server *server, const char *id);
 
 json_t *json_of(struct bytes text);
+/* An array of the values on its lines. */
+json_t *ndjson_of(struct bytes text);
 /* The value at a path such as "traces.0.id": a string as it is, anything else as compact JSON with
  * sorted keys, and "-" if there is none. */
 RETURNS_MEMORY const char *json_at(const json_t *json, const char *path);

@@ -1,6 +1,7 @@
 #include "tests/support/scope.h"
 
 #include <ftw.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -13,10 +14,14 @@ struct kept {
 
 static ARRAY(struct kept) kept;
 static char *folder;
+static uint64_t running_seed;
 
 int scope_end(void **state)
 {
     (void)state;
+    if (running_seed != 0)
+        print_error("that was seed %" PRIu64 "\n", running_seed);
+    running_seed = 0;
     while (kept.count > 0) {
         const struct kept last = kept.items[--kept.count];
         last.release(last.object);
@@ -137,4 +142,16 @@ void pause_or_fail(int *tries, const char *awaited)
     if (++*tries > PATIENCE_MS / PAUSE_MS)
         STOP("gave up waiting for %s", awaited);
     usleep(PAUSE_MS * 1000);
+}
+
+void for_each_seed(uint64_t usual, void (*property)(uint64_t seed))
+{
+    const char *asked = getenv("TRACEWELL_SEEDS");
+    const uint64_t last = asked ? strtoull(asked, NULL, 10) : usual;
+    for (uint64_t seed = 1; seed <= last; seed++) {
+        running_seed = seed;
+        property(seed);
+        running_seed = 0;
+        scope_end(NULL);
+    }
 }

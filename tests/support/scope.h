@@ -42,3 +42,7 @@ void assert_same_lines(const char *actual, const char *expected);
 
 /* For `for (int tries = 0; !condition; ) pause_or_fail(&tries, "the condition");` */
 void pause_or_fail(int *tries, const char *awaited);
+
+/* Runs a property for the seeds from 1 to `usual`, or to $TRACEWELL_SEEDS, each in a scope of its
+ * own. A failure names its seed. */
+void for_each_seed(uint64_t usual, void (*property)(uint64_t seed));

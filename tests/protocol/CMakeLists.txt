@@ -1,0 +1,2 @@
+tracewell_test(protocol_base SOURCES base.c LIBRARIES test_support)
+tracewell_test(protocol_input SOURCES input.c LIBRARIES test_support)
