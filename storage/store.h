@@ -6,8 +6,7 @@
 
 #include "protocol/base/limits.h"
 #include "storage/disk/disk.h"
-#include "storage/stored.pb-c.h"
-#include "storage/trace_id.h"
+#include "storage/selection.h"
 
 struct store;
 
@@ -67,40 +66,8 @@ enum store_pressure {
 /* Uploads should start no further ingest_feed() under pressure. Quick. */
 enum store_pressure store_pressure(const struct store *store);
 
-/* Borrowed for the call. */
-struct label {
-    const char *key;
-    const char *value; /* in an edit, NULL removes the label */
-};
-
-/* Within a list any may match, as may any value of one label key. Everything else must all hold.
- * A zeroed selection matches every trace. The strings are borrowed for the call. */
-struct selection {
-    ARRAY(struct trace_id) ids;
-    ARRAY(const char *) sources; /* globs */
-    ARRAY(struct label) labels;
-    unsigned states; /* a mask of 1 << TraceState, or 0 for any */
-    bool has_since;
-    bool has_until;
-    int64_t since_ns; /* the trace's events overlap [since, until) in wall time */
-    int64_t until_ns;
-};
-
-/* A place in the order of listing, which is last received first. Zeroed is the start. */
-struct list_cursor {
-    int64_t received_ns;
-    struct trace_id id;
-};
-
-struct trace_list {
-    ARRAY(StoredTrace *) traces;
-    bool has_more;
-    struct list_cursor next;
-};
-
 bool store_list(struct store *store, const struct selection *selection, struct list_cursor from,
                 size_t limit, struct trace_list *list, struct error *error);
-void trace_list_free(struct trace_list *list);
 
 /* The caller frees the result with MESSAGE_FREE. An unknown id gives ERROR_NOT_FOUND. */
 StoredTrace *store_describe(struct store *store, struct trace_id id, struct error *error);

@@ -4,11 +4,14 @@
 #include "protocol/base/message.h"
 #include "protocol/input/framer.h"
 #include "protocol/input/inflater.h"
+#include "protocol/input/sniff.h"
 #include "protocol/wire/perfetto.h"
 
 #include <inttypes.h>
 
 struct parser {
+    enum trace_format format;
+    struct buffer head; /* held until it tells the format */
     struct framer framer;
     struct resolver *resolver;
     uint64_t inflated_bytes; /* of bundles, refused ones too */
@@ -20,6 +23,8 @@ struct parser *parser_new(struct bytes saved, TraceFacts *facts, struct record_s
     if (!state)
         return NULL;
     struct parser *parser = NEW(struct parser);
+    parser->format = (enum trace_format)state->format;
+    buffer_append(&parser->head, message_bytes(state->head));
     parser->framer.offset = state->offset;
     parser->framer.oversized = state->oversized;
     buffer_append(&parser->framer.carry, message_bytes(state->carry));
@@ -35,6 +40,7 @@ void parser_free(struct parser *parser)
     if (!parser)
         return;
     resolver_free(parser->resolver);
+    buffer_free(&parser->head);
     buffer_free(&parser->framer.carry);
     free(parser);
 }
@@ -42,6 +48,8 @@ void parser_free(struct parser *parser)
 void parser_save(const struct parser *parser, struct buffer *out)
 {
     ParserState state = PARSER_STATE__INIT;
+    state.format = parser->format;
+    state.head = message_borrow(buffer_bytes(&parser->head));
     state.offset = parser->framer.offset;
     state.oversized = parser->framer.oversized;
     state.carry = message_borrow(framer_pending(&parser->framer));
@@ -107,7 +115,7 @@ static void feed_other(struct parser *parser, enum frame_kind kind, const struct
         resolver_set_aside(parser->resolver, frame->whole);
 }
 
-bool parser_feed(struct parser *parser, struct bytes input, struct error *error)
+static bool feed_packets(struct parser *parser, struct bytes input, struct error *error)
 {
     for (;;) {
         struct frame frame;
@@ -127,8 +135,31 @@ bool parser_feed(struct parser *parser, struct bytes input, struct error *error)
     }
 }
 
-bool parser_check_end(const struct parser *parser, struct error *error)
+static bool sniff(struct parser *parser, bool is_all, struct error *error)
 {
+    if (!sniff_format(buffer_bytes(&parser->head), is_all, &parser->format, error))
+        return false;
+    if (parser->format == FORMAT_UNDECIDED)
+        return true;
+    const bool ok = feed_packets(parser, buffer_bytes(&parser->head), error);
+    buffer_free(&parser->head);
+    return ok;
+}
+
+bool parser_feed(struct parser *parser, struct bytes input, struct error *error)
+{
+    if (parser->format == FORMAT_UNDECIDED) {
+        buffer_append(&parser->head, bytes_take(&input, SNIFF_BYTES - parser->head.size));
+        if (!sniff(parser, false, error))
+            return false;
+    }
+    return feed_packets(parser, input, error);
+}
+
+bool parser_finish(struct parser *parser, struct error *error)
+{
+    if (parser->format == FORMAT_UNDECIDED && !sniff(parser, true, error))
+        return false;
     const size_t pending = framer_pending(&parser->framer).size;
     if (pending == 0 && parser->framer.oversized == 0)
         return true;

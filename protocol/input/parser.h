@@ -1,5 +1,5 @@
-/* Turns the plain bytes of one upload into resolved records: framing, compressed bundles, and then
- * the resolver. It can be saved and restored between any two bytes. */
+/* Turns the plain bytes of one upload into resolved records: format, framing, compressed bundles,
+ * and then the resolver. It can be saved and restored between any two bytes. */
 #pragma once
 
 #include "protocol/resolve/resolver.h"
@@ -12,9 +12,10 @@ struct parser *parser_new(struct bytes saved, TraceFacts *facts, struct record_s
 void parser_free(struct parser *parser);
 void parser_save(const struct parser *parser, struct buffer *out);
 
-/* Fails only if the framing breaks, which is final. Bad packets are counted and set aside. */
+/* Fails only if the input is no trace or its framing breaks, which is final. Bad packets are
+ * counted and set aside. */
 bool parser_feed(struct parser *parser, struct bytes input, struct error *error);
-/* Fails if the input so far ends inside a packet. */
-bool parser_check_end(const struct parser *parser, struct error *error);
+/* Says that the input is over. Fails if it was no trace or ends inside a packet. */
+bool parser_finish(struct parser *parser, struct error *error);
 struct resolver *parser_resolver(struct parser *parser);
 size_t parser_memory(const struct parser *parser);

@@ -198,13 +198,15 @@ void resolver_add(struct resolver *resolver, const struct packet *packet)
         resolve_time_and_payload(resolver);
 }
 
-bool resolver_begin_retry(struct resolver *resolver, bool is_final)
+bool resolver_should_retry(const struct resolver *resolver, bool is_final)
 {
-    if (resolver->facts->waiting_packets == 0 || !(is_final || resolver->state->clocks_changed))
-        return false;
+    return resolver->facts->waiting_packets > 0 && (is_final || resolver->state->clocks_changed);
+}
+
+void resolver_begin_retry(struct resolver *resolver)
+{
     resolver->state->clocks_changed = false;
     resolver->facts->waiting_packets = 0;
-    return true;
 }
 
 void resolver_retry(struct resolver *resolver, const struct record *waiting, bool is_final)

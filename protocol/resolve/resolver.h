@@ -26,8 +26,9 @@ void resolver_reject(struct resolver *resolver, const struct packet *packet, enu
 void resolver_set_aside(struct resolver *resolver, struct bytes bytes);
 
 /* Perfetto retries packets whose clock had no path at the end of the file, with the state it has
- * then. If resolver_begin_retry() returns true, pass every waiting record to resolver_retry();
- * those that must wait longer come out again. Before the end (`is_final`) an incremental clock is
- * left alone, since later packets count from it. */
-bool resolver_begin_retry(struct resolver *resolver, bool is_final);
+ * then. After resolver_begin_retry(), pass every waiting record to resolver_retry(); those that
+ * must wait longer come out again. Before the end (`is_final`) an incremental clock is left alone,
+ * since later packets count from it. */
+bool resolver_should_retry(const struct resolver *resolver, bool is_final);
+void resolver_begin_retry(struct resolver *resolver);
 void resolver_retry(struct resolver *resolver, const struct record *waiting, bool is_final);

@@ -1,0 +1,33 @@
+/* A pack: a file of blocks, ended by the manifest that says whose they are.
+ *
+ *     blocks   Manifest, as a zstd frame   its size (8)   checksum (8)   version (4)   "TWPK"
+ *
+ * The checksum is XXH3 of the frame, seeded with the version. A pack is written under a temporary
+ * name, so a file with a pack's name is whole. */
+#pragma once
+
+#include "storage/block/block.h"
+#include "storage/trace_id.h"
+
+struct pack_writer {
+    struct disk *disk;
+    uint64_t number;
+    uint64_t size;
+    Manifest *manifest; /* the caller adds traces and tombstones */
+    struct disk_file *file;
+    struct buffer unwritten;
+};
+
+void pack_writer_init(struct pack_writer *writer, struct disk *disk, uint64_t number);
+/* Copies a block from memory or from another pack. */
+bool pack_add_block(struct pack_writer *writer, struct trace_id trace, const struct block *block,
+                    struct error *error);
+/* Makes the pack durable under its name. After a failure it may exist all the same. */
+bool pack_publish(struct pack_writer *writer, struct error *error);
+void pack_writer_free(struct pack_writer *writer);
+
+/* False for any file other than a published pack. */
+bool pack_parse_name(const char *name, uint64_t *number);
+bool pack_is_temporary(const char *name);
+/* For MESSAGE_FREE. Fails with ERROR_DAMAGED, ERROR_DISK, or ERROR_CONFLICT for a newer format. */
+Manifest *pack_read_manifest(struct disk *disk, const struct disk_entry *file, struct error *error);

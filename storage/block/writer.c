@@ -1,0 +1,138 @@
+#include "storage/block/writer.h"
+
+#include "protocol/base/compress.h"
+#include "protocol/base/limits.h"
+#include "protocol/base/map.h"
+#include "protocol/base/message.h"
+#include "storage/block/codec.h"
+#include "storage/block/rows.h"
+
+#include <xxhash.h>
+
+#define PAGE_BYTES MIB
+
+struct open_page {
+    struct buffer rows;
+    int64_t time;
+    int64_t previous_time;
+    int64_t first;
+    int64_t last;
+    bool has_carried;
+};
+
+struct interval_use {
+    uint32_t id;
+    uint64_t uses; /* as in BlockHeader */
+};
+
+struct block_writer {
+    struct open_page open[STREAM_COUNT];
+    BlockHeader *header;
+    struct buffer pages;
+    uint64_t plain_size;
+    MAP(struct interval_use) intervals;
+    struct interval_use *last_interval;
+};
+
+struct block_writer *block_writer_new(void)
+{
+    struct block_writer *writer = NEW(struct block_writer);
+    writer->header = MESSAGE_NEW(BlockHeader, block_header);
+    return writer;
+}
+
+static void close_page(struct block_writer *writer, uint32_t stream)
+{
+    struct open_page *open = &writer->open[stream];
+    if (open->rows.size == 0)
+        return;
+    const size_t start = writer->pages.size;
+    PageHeader *page = MESSAGE_NEW(PageHeader, page_header);
+    page->stream = stream;
+    page->codec = codec_encode(buffer_bytes(&open->rows), &writer->pages);
+    page->size = (uint32_t)(writer->pages.size - start);
+    page->plain_size = (uint32_t)open->rows.size;
+    page->checksum = XXH3_64bits(writer->pages.data + start, page->size);
+    page->time_ns = open->time;
+    page->first_ns = wrapping_sub(open->first, open->time);
+    page->last_ns = wrapping_sub(open->last, open->time);
+    page->has_carried = open->has_carried;
+    MESSAGE_APPEND(writer->header, pages, page);
+    writer->plain_size += open->rows.size;
+    open->rows.size = 0;
+}
+
+static void add_row(struct block_writer *writer, uint32_t stream, const struct record *record)
+{
+    struct open_page *open = &writer->open[stream];
+    if (open->rows.size == 0)
+        *open = (struct open_page){open->rows, record->time, 0, record->first, record->last, false};
+    row_write(&open->rows, record, open->previous_time);
+    open->previous_time = record->time;
+    open->first = MIN(open->first, record->first);
+    open->last = MAX(open->last, record->last);
+    open->has_carried |= record->carried;
+    if (open->rows.size >= PAGE_BYTES)
+        close_page(writer, stream);
+}
+
+void block_writer_add(struct block_writer *writer, const struct record *record)
+{
+    const enum stream stream = record_stream(record->kind);
+    add_row(writer, stream, record);
+    if (record->interval == 0)
+        return;
+    if (!writer->last_interval || writer->last_interval->id != record->interval) {
+        writer->last_interval = MAP_AT(writer->intervals, KEY(0, record->interval));
+        writer->last_interval->id = record->interval;
+    }
+    if (stream == STREAM_DEFINITIONS)
+        writer->last_interval->uses |= 1;
+    else
+        writer->last_interval->uses += 2;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(((const struct interval_use *)a)->id, ((const struct interval_use *)b)->id);
+}
+
+static void list_intervals(struct block_writer *writer)
+{
+    if (MAP_COUNT(writer->intervals) > 1)
+        qsort(writer->intervals.values, MAP_COUNT(writer->intervals), sizeof(struct interval_use),
+              compare_ids);
+    uint32_t previous = 0;
+    MAP_EACH (interval, writer->intervals) {
+        MESSAGE_APPEND(writer->header, interval_steps, interval->id - previous);
+        MESSAGE_APPEND(writer->header, interval_uses, interval->uses);
+        previous = interval->id;
+    }
+    MAP_FREE(writer->intervals);
+}
+
+struct block block_writer_finish(struct block_writer *writer)
+{
+    for (uint32_t stream = 0; stream < COUNT_OF(writer->open); stream++) {
+        close_page(writer, stream);
+        buffer_free(&writer->open[stream].rows);
+    }
+    list_intervals(writer);
+    struct buffer header = {0};
+    message_pack(&writer->header->base, &header);
+
+    struct block block = {.plain_size = writer->plain_size, .memory = NEW(struct block_bytes)};
+    struct buffer *bytes = &block.memory->bytes;
+    block.memory->references = 1;
+    compress_frame(buffer_bytes(&header), COMPRESS_FAST, bytes);
+    block.header_size = (uint32_t)bytes->size;
+    block.header_checksum = XXH3_64bits(bytes->data, bytes->size);
+    buffer_append(bytes, buffer_bytes(&writer->pages));
+    block.size = bytes->size;
+
+    buffer_free(&header);
+    buffer_free(&writer->pages);
+    MESSAGE_FREE(writer->header);
+    free(writer);
+    return block;
+}

@@ -1,0 +1,16 @@
+/* The version of everything on disk. Journal segments and packs each state it, and a server refuses
+ * to start on a later one rather than misread it. */
+#pragma once
+
+#include "protocol/base/error.h"
+
+#include <stdint.h>
+
+#define STORED_FORMAT_VERSION 1
+
+static inline bool format_is_known(uint64_t version, const char *file, struct error *error)
+{
+    return version <= STORED_FORMAT_VERSION ||
+           FAIL(error, ERROR_CONFLICT, "%s has stored format %u, which needs a newer tracewelld",
+                file, (unsigned)version);
+}

@@ -1,0 +1,148 @@
+#include "storage/store.h"
+
+#include "storage/write/labels.h"
+#include "storage/write/trace.h"
+
+/* Uploads pause when the disk is this far behind them. */
+#define QUEUED_JOURNAL_BYTES (16 * MIB)
+
+static void store_free(struct store *store)
+{
+    MAP_EACH (trace, store->live)
+        trace_free(*trace);
+    MAP_FREE(store->live);
+    MAP_FREE(store->by_key);
+    MAP_FREE(store->dead_since);
+    ARRAY_FREE(store->doubtful_packs);
+    journal_free(store->journal);
+    catalog_close(store->catalog);
+    background_free(&store->committer);
+    background_free(&store->keeper);
+    pthread_mutex_destroy(&store->lock);
+    pthread_mutex_destroy(&store->pin_lock);
+    pthread_mutex_destroy(&store->listing);
+    pthread_mutex_destroy(&store->upkeep);
+    free(store);
+}
+
+struct store *store_open(const struct store_options *options, struct error *error)
+{
+    struct store *store = NEW(struct store);
+    store->options = *options;
+    pthread_mutex_init(&store->lock, NULL);
+    pthread_mutex_init(&store->pin_lock, NULL);
+    pthread_mutex_init(&store->listing, NULL);
+    pthread_mutex_init(&store->upkeep, NULL);
+    list_init(&store->pins);
+    background_init(&store->committer);
+    background_init(&store->keeper);
+    space_keep_ballast(store, false);
+    store->catalog = catalog_open(options->catalog_path, error);
+    if (store->catalog && store_recover(store, error))
+        return store;
+    store_free(store);
+    return NULL;
+}
+
+bool store_close(struct store *store, struct error *error)
+{
+    background_stop(store);
+    space_keep_ballast(store, false);
+    const bool ok = store_checkpoint(store, error);
+    store_free(store);
+    return ok;
+}
+
+bool store_commit(struct store *store, struct error *error)
+{
+    const bool ok = journal_commit(store->journal, error);
+    store->is_commit_failing = !ok;
+    space_measure(store);
+    store->options.host->progressed(store->options.host);
+    return ok || FAIL_WITHIN(error, "uploads are paused");
+}
+
+uint64_t store_durable(const struct store *store)
+{
+    return journal_durable(store->journal);
+}
+
+enum store_pressure store_pressure(const struct store *store)
+{
+    const size_t queued = journal_queued_bytes(store->journal);
+    if (store->is_commit_failing || store->is_checkpoint_failing ||
+        queued + journal_written_bytes(store->journal) >= store->journal_room)
+        return PRESSURE_DISK;
+    return queued >= QUEUED_JOURNAL_BYTES || store->unsaved_bytes >= 2 * CHECKPOINT_SHARE(store)
+               ? PRESSURE_MEMORY
+               : PRESSURE_NONE;
+}
+
+bool store_list(struct store *store, const struct selection *selection, struct list_cursor from,
+                size_t limit, struct trace_list *list, struct error *error)
+{
+    registry_preview(store);
+    return catalog_list(store->catalog, selection, from, limit, list, error);
+}
+
+struct trace *store_lock_trace(struct store *store, struct trace_id id, struct error *error)
+{
+    struct trace *trace = registry_acquire(store, id, error);
+    if (!trace)
+        return NULL;
+    pthread_mutex_lock(&trace->lock);
+    if (!trace->is_deleted)
+        return trace;
+    store_unlock_trace(store, trace);
+    error_set(error, ERROR_NOT_FOUND, "there is no trace %s", trace_id_format(id).text);
+    return NULL;
+}
+
+void store_unlock_trace(struct store *store, struct trace *trace)
+{
+    pthread_mutex_unlock(&trace->lock);
+    registry_release(store, trace);
+}
+
+StoredTrace *store_describe(struct store *store, struct trace_id id, struct error *error)
+{
+    struct trace *trace = store_lock_trace(store, id, error);
+    if (!trace)
+        return NULL;
+    StoredTrace *stored = MESSAGE_COPY(StoredTrace, trace->stored);
+    store_unlock_trace(store, trace);
+    return stored;
+}
+
+bool store_edit(struct store *store, struct trace_id id, const struct trace_edit *edit,
+                uint64_t *ticket, struct error *error)
+{
+    struct trace *trace = store_lock_trace(store, id, error);
+    if (!trace)
+        return false;
+    TraceSettings *settings = MESSAGE_COPY(TraceSettings, trace->stored->settings);
+    if (edit->wall_offset != EDIT_LEAVE) {
+        settings->has_wall_offset = edit->wall_offset == EDIT_SET;
+        settings->wall_offset_ns = settings->has_wall_offset ? edit->wall_offset_ns : 0;
+    }
+    if (edit->keep != EDIT_LEAVE)
+        settings->keep = edit->keep == EDIT_SET;
+    JournalEntry entry = JOURNAL_ENTRY__INIT;
+    entry.change_case = JOURNAL_ENTRY__CHANGE_SETTINGS;
+    entry.settings = settings;
+    const bool ok = labels_change(settings, edit->labels, edit->label_count, error) &&
+                    trace_change(trace, &entry, (struct bytes){0}, ticket, error);
+    store_unlock_trace(store, trace);
+    MESSAGE_FREE(settings);
+    return ok;
+}
+
+bool store_delete(struct store *store, struct trace_id id, uint64_t *ticket, struct error *error)
+{
+    struct trace *trace = store_lock_trace(store, id, error);
+    if (!trace)
+        return false;
+    const bool ok = trace_delete(trace, ticket, error);
+    store_unlock_trace(store, trace);
+    return ok;
+}

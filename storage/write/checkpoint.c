@@ -1,0 +1,143 @@
+/* A checkpoint:
+ *
+ * 1. Closes the journal's segment. Whatever is in the closed ones has been applied to a trace.
+ * 2. Seals each changed trace and takes its state, while uploads go on.
+ * 3. Writes all of that as one pack, and applies its manifest to the catalog.
+ * 4. Removes the closed segments.
+ *
+ * After a crash or a failure at any step, the journal still holds what no pack does, and revisions
+ * tell replay which entries a pack has covered. */
+#include "storage/write/trace.h"
+
+struct capture {
+    struct trace *trace;
+    uint64_t changes;
+    size_t blocks;
+};
+
+struct captures {
+    ARRAY(struct capture) traces;
+};
+
+void store_start_pack(struct store *store, struct pack_writer *writer)
+{
+    pack_writer_init(writer, store->options.disk, store->next_pack++);
+}
+
+/* The manifest overwrites previews, so traces that have changed since are previewed again. */
+static bool apply_to_catalog(struct store *store, const struct pack_writer *writer,
+                             struct error *error)
+{
+    pthread_mutex_lock(&store->listing);
+    const bool ok =
+        catalog_apply(store->catalog, writer->number, writer->size, writer->manifest, error);
+    pthread_mutex_lock(&store->lock);
+    MAP_EACH (trace, store->live)
+        if ((*trace)->is_dirty)
+            (*trace)->is_unlisted = true;
+    pthread_mutex_unlock(&store->lock);
+    pthread_mutex_unlock(&store->listing);
+    return ok;
+}
+
+/* The catalog does not know of these, so later packs could contradict them. */
+bool store_remove_doubtful_packs(struct store *store, struct error *error)
+{
+    struct disk *disk = store->options.disk;
+    if (store->doubtful_packs.count == 0)
+        return true;
+    ARRAY_EACH (pack, store->doubtful_packs)
+        if (!disk->remove(disk, pack_name(*pack).text, error))
+            return false;
+    if (!disk->sync_folder(disk, PACK_FOLDER, error))
+        return false;
+    store->doubtful_packs.count = 0;
+    return true;
+}
+
+bool store_publish_pack(struct store *store, struct pack_writer *writer, struct error *error)
+{
+    if (!store_remove_doubtful_packs(store, error))
+        return false;
+    if (!pack_publish(writer, error) || !apply_to_catalog(store, writer, error)) {
+        ARRAY_PUSH(store->doubtful_packs, writer->number);
+        return false;
+    }
+    store->pack_bytes += writer->size;
+    pins_note_pack(store, writer->number);
+    return true;
+}
+
+static bool capture_trace(struct trace *trace, struct pack_writer *writer,
+                          struct captures *captures, struct error *error)
+{
+    struct block_list blocks = {0};
+    bool ok = true;
+    pthread_mutex_lock(&trace->lock);
+    if (trace->is_deleted) {
+        ProtobufCBinaryData id = {0};
+        message_set_bytes(&id, trace_id_bytes(&trace->id));
+        MESSAGE_APPEND(writer->manifest, deleted_ids, id);
+    } else {
+        ManifestTrace *entry = trace_save(trace, error);
+        ok = entry != NULL;
+        if (ok)
+            MESSAGE_APPEND(writer->manifest, traces, entry);
+        ARRAY_EACH (block, trace->pending.blocks)
+            ARRAY_PUSH(blocks.blocks, block_share(block));
+    }
+    ARRAY_PUSH(captures->traces, (struct capture){trace, trace->changes, blocks.blocks.count});
+    pthread_mutex_unlock(&trace->lock);
+    ARRAY_EACH (block, blocks.blocks)
+        ok = ok && pack_add_block(writer, trace->id, block, error);
+    block_list_free(&blocks);
+    return ok;
+}
+
+/* A trace that has been quiet since the last checkpoint gives up its parser until it is needed. */
+static bool save_traces(struct store *store, const struct trace_set *live, struct error *error)
+{
+    struct pack_writer writer;
+    struct captures captures = {0};
+    bool ok = true;
+    store_start_pack(store, &writer);
+    ARRAY_EACH (each, live->traces) {
+        struct trace *trace = *each;
+        if (trace->is_dirty) {
+            ok = ok && capture_trace(trace, &writer, &captures, error);
+        } else {
+            pthread_mutex_lock(&trace->lock);
+            trace_page_out(trace);
+            pthread_mutex_unlock(&trace->lock);
+        }
+    }
+    ok = ok && (captures.traces.count == 0 || store_publish_pack(store, &writer, error));
+    for (size_t i = 0; ok && i < captures.traces.count; i++) {
+        const struct capture *capture = &captures.traces.items[i];
+        pthread_mutex_lock(&capture->trace->lock);
+        trace_saved(capture->trace, capture->blocks, capture->changes);
+        if (store->state_bytes > STATE_SHARE(store))
+            trace_page_out(capture->trace);
+        pthread_mutex_unlock(&capture->trace->lock);
+    }
+    pack_writer_free(&writer);
+    ARRAY_FREE(captures.traces);
+    return ok;
+}
+
+bool store_checkpoint(struct store *store, struct error *error)
+{
+    pthread_mutex_lock(&store->upkeep);
+    const size_t segments = journal_rotate(store->journal);
+    struct trace_set live = registry_acquire_all(store);
+    const bool is_saved = save_traces(store, &live, error);
+    registry_release_all(store, &live);
+    const bool ok = is_saved && journal_cut(store->journal, segments, error);
+    if (ok)
+        store->is_recovered = true;
+    store->is_checkpoint_failing = !ok;
+    space_measure(store);
+    pthread_mutex_unlock(&store->upkeep);
+    store->options.host->progressed(store->options.host);
+    return ok || FAIL_WITHIN(error, "checkpoint");
+}

@@ -1,0 +1,142 @@
+/* Compaction: applies retention, gathers small blocks, copies what is still needed out of wasteful
+ * packs, and removes the packs of which nothing is needed.
+ *
+ * Nothing is ever changed in place. A newer pack's manifest replaces the old entries, and from then
+ * on the old pack is merely unneeded, so a crash at any point leaves only waste. */
+#include "storage/write/trace.h"
+
+#define COPY_BYTES_PER_STEP (64 * MIB)
+#define SMALL_PACK_BYTES MIB
+#define SMALL_PACKS_ALLOWED 16
+#define STEPS_PER_ROUND 64
+
+static bool apply_retention(struct store *store, struct error *error)
+{
+    const struct store_options *options = &store->options;
+    if (options->retain_ns == 0 && options->retain_bytes == 0)
+        return true;
+    struct id_list expired = {0};
+    registry_preview(store);
+    bool ok = catalog_find_expired(
+        store->catalog, options->retain_ns != 0 ? store_now(store) - options->retain_ns : INT64_MIN,
+        options->retain_bytes != 0 ? options->retain_bytes : UINT64_MAX, &expired, error);
+    for (size_t i = 0; ok && i < expired.ids.count; i++) {
+        struct trace *trace = store_lock_trace(store, expired.ids.items[i], error);
+        uint64_t ticket = 0;
+        if (!trace) {
+            ok = error->code == ERROR_NOT_FOUND;
+            continue;
+        }
+        /* It may have been resumed or kept since the catalog was asked. */
+        if (!trace->stored->settings->keep && trace->stored->state != TRACE_STATE__TRACE_OPEN)
+            ok = trace_delete(trace, &ticket, error);
+        store_unlock_trace(store, trace);
+    }
+    ARRAY_FREE(expired.ids);
+    return ok;
+}
+
+/* The newest pack always stays, so that its number is never used again. */
+static bool is_unneeded(const struct pack_usages *usages, const struct pack_usage *pack)
+{
+    return pack->live_bytes == 0 && !pack->is_damaged && pack != &ARRAY_LAST(usages->packs);
+}
+
+/* A tombstone is needed until the packs that mention its trace are durably gone. */
+static bool remove_unneeded(struct store *store, const struct pack_usages *usages,
+                            bool *removed_any, struct error *error)
+{
+    struct disk *disk = store->options.disk;
+    const uint64_t oldest_view = pins_oldest_view(store);
+    struct pack_usages removed = {0};
+    bool ok = true;
+    ARRAY_EACH (pack, usages->packs) {
+        if (!ok || !is_unneeded(usages, pack))
+            continue;
+        uint64_t *dead_since = MAP_AT(store->dead_since, KEY(0, pack->number));
+        *dead_since = *dead_since != 0 ? *dead_since : ARRAY_LAST(usages->packs).number;
+        if (*dead_since <= oldest_view) {
+            ok = disk->remove(disk, pack_name(pack->number).text, error);
+            ARRAY_PUSH(removed.packs, *pack);
+        }
+    }
+    *removed_any = removed.packs.count > 0;
+    ok = ok && (!*removed_any || disk->sync_folder(disk, PACK_FOLDER, error));
+    for (size_t i = 0; ok && i < removed.packs.count; i++) {
+        const struct pack_usage *pack = &removed.packs.items[i];
+        ok = catalog_forget_pack(store->catalog, pack->number, error);
+        store->pack_bytes -= ok ? pack->size : 0;
+        MAP_REMOVE(store->dead_since, KEY(0, pack->number));
+    }
+    ARRAY_FREE(removed.packs);
+    return ok;
+}
+
+static bool copy_pack(struct store *store, uint64_t pack, struct pack_writer *writer,
+                      struct error *error)
+{
+    struct owned_blocks live = {0};
+    bool ok = catalog_pack_contents(store->catalog, pack, writer->manifest, &live, error);
+    ARRAY_EACH (owned, live.blocks)
+        ok = ok && pack_add_block(writer, owned->trace, &owned->block, error);
+    ARRAY_FREE(live.blocks);
+    return ok;
+}
+
+static bool copy_wasteful(struct store *store, const struct pack_usages *usages, bool *copied_any,
+                          struct error *error)
+{
+    size_t small_packs = 0;
+    ARRAY_EACH (pack, usages->packs)
+        small_packs += pack->size < SMALL_PACK_BYTES && pack->live_bytes > 0;
+    struct pack_writer writer;
+    uint64_t copied = 0;
+    bool ok = true;
+    store_start_pack(store, &writer);
+    ARRAY_EACH (pack, usages->packs) {
+        const bool is_due = pack->holds_deleted ||
+                            pack->live_bytes < pack->written_live_bytes / 2 ||
+                            (pack->size < SMALL_PACK_BYTES && small_packs > SMALL_PACKS_ALLOWED);
+        if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP) {
+            ok = copy_pack(store, pack->number, &writer, error);
+            copied += pack->live_bytes;
+        }
+    }
+    *copied_any = copied > 0;
+    ok = ok && (!*copied_any || store_publish_pack(store, &writer, error));
+    pack_writer_free(&writer);
+    return ok;
+}
+
+/* Removing comes first, since it needs no room. */
+static bool step(struct store *store, bool *is_done, struct error *error)
+{
+    struct pack_usages usages = {0};
+    bool did_work = false;
+    bool is_gathered = true;
+    pthread_mutex_lock(&store->upkeep);
+    const bool ok = store_remove_doubtful_packs(store, error) &&
+                    catalog_pack_usage(store->catalog, &usages, error) &&
+                    remove_unneeded(store, &usages, &did_work, error) &&
+                    (did_work || copy_wasteful(store, &usages, &did_work, error)) &&
+                    (did_work || store_gather(store, &is_gathered, error));
+    *is_done = !did_work && is_gathered;
+    space_measure(store);
+    pthread_mutex_unlock(&store->upkeep);
+    ARRAY_FREE(usages.packs);
+    return ok;
+}
+
+/* It begins with a checkpoint, which turns deletes into tombstones and cuts the journal, so that
+ * nothing there could bring back a trace whose tombstone goes. Further ones fit between steps. */
+bool store_compact(struct store *store, struct error *error)
+{
+    bool ok = apply_retention(store, error) && store_commit(store, error) &&
+              store_checkpoint(store, error);
+    bool is_done = false;
+    for (size_t i = 0; ok && !is_done && !store->is_stopping && i < STEPS_PER_ROUND; i++)
+        ok = (!checkpoint_is_urgent(store) || store_checkpoint(store, error)) &&
+             step(store, &is_done, error);
+    store->options.host->progressed(store->options.host);
+    return ok || FAIL_WITHIN(error, "compaction");
+}

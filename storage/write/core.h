@@ -1,0 +1,131 @@
+/* The inside of the store, shared by the files that implement it.
+ *
+ * Locks are taken in this order: upkeep, listing, the store's, a trace's, then the journal's, the
+ * catalog's or the pins'. */
+#pragma once
+
+#include "protocol/base/list.h"
+#include "storage/block/pack.h"
+#include "storage/catalog/catalog.h"
+#include "storage/journal/journal.h"
+#include "storage/store.h"
+
+#include <pthread.h>
+
+struct trace;
+
+/* A thread that sleeps until it is woken or its time is up. */
+struct background {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    atomic_bool is_woken;
+};
+
+/* Keeps the packs that are in the catalog now on the disk, even if compaction replaces them. */
+struct reader_pin {
+    struct list link;
+    uint64_t newest_pack;
+};
+
+struct store {
+    struct store_options options;
+    struct journal *journal;
+    struct catalog *catalog;
+
+    pthread_mutex_t lock;
+    MAP(struct trace *) live;   /* by id: those in use, or changed since their last pack */
+    MAP(struct trace *) by_key; /* the same, by upload key */
+
+    pthread_mutex_t pin_lock;
+    struct list pins;     /* oldest first */
+    uint64_t newest_pack; /* in the catalog */
+
+    pthread_mutex_t listing; /* orders previews and packs in the catalog */
+
+    pthread_mutex_t upkeep; /* held for a checkpoint or a step of compaction; guards these: */
+    uint64_t next_pack;
+    ARRAY(uint64_t) doubtful_packs; /* their publishing failed, and they may exist */
+    MAP(uint64_t) dead_since;       /* by pack: the newest one when it was first seen unneeded */
+    bool has_ballast;
+
+    atomic_size_t unsaved_bytes;       /* memory that a checkpoint frees */
+    atomic_size_t state_bytes;         /* memory of parsers and inflaters */
+    atomic_size_t read_bytes;          /* memory of downloads */
+    atomic_uint_fast64_t journal_room; /* how large it may grow on this disk */
+    atomic_uint_fast64_t pack_bytes;
+    atomic_bool is_recovered; /* what the journal held at the start is in a pack */
+    atomic_bool is_commit_failing;
+    atomic_bool is_checkpoint_failing;
+
+    bool is_started;
+    atomic_bool is_stopping;
+    struct background committer;
+    struct background keeper;
+};
+
+/* The shares of options.memory_bytes. Uploads pause at twice the first. */
+#define CHECKPOINT_SHARE(store) ((store)->options.memory_bytes / 16 * 3)
+#define STATE_SHARE(store) ((store)->options.memory_bytes / 8 * 3)
+#define READ_SHARE(store) ((store)->options.memory_bytes / 2)
+
+static inline int64_t store_now(const struct store *store)
+{
+    return store->options.host->now_ns(store->options.host);
+}
+
+static inline void store_report(const struct store *store, const struct error *error)
+{
+    store->options.host->report(store->options.host, error);
+}
+
+/* registry.c: the live traces. Each one that is returned holds a reference. */
+struct trace_set {
+    ARRAY(struct trace *) traces;
+};
+
+/* Fails with ERROR_NOT_FOUND for an unknown id. The trace may be marked as deleted. */
+struct trace *registry_acquire(struct store *store, struct trace_id id, struct error *error);
+/* The trace with the key of `fresh`, or else a new one made from it, which is returned locked. */
+struct trace *registry_begin(struct store *store, const StoredTrace *fresh, bool *is_new,
+                             struct error *error);
+struct trace *registry_add(struct store *store, const StoredTrace *stored);
+void registry_release(struct store *store, struct trace *trace);
+struct trace_set registry_acquire_all(struct store *store);
+void registry_release_all(struct store *store, struct trace_set *set);
+/* Brings the catalog's previews up to date. */
+void registry_preview(struct store *store);
+
+/* store.c: a trace that is not deleted, with a reference and its lock. */
+struct trace *store_lock_trace(struct store *store, struct trace_id id, struct error *error);
+void store_unlock_trace(struct store *store, struct trace *trace);
+
+/* pins.c */
+void pin_packs(struct store *store, struct reader_pin *pin);
+void unpin_packs(struct store *store, struct reader_pin *pin);
+void pins_note_pack(struct store *store, uint64_t newest_pack);
+/* No reader can know of a block that this pack, or an earlier one, replaced. */
+uint64_t pins_oldest_view(struct store *store);
+
+/* checkpoint.c. These need the upkeep lock. */
+void store_start_pack(struct store *store, struct pack_writer *writer);
+bool store_publish_pack(struct store *store, struct pack_writer *writer, struct error *error);
+bool store_remove_doubtful_packs(struct store *store, struct error *error);
+
+/* gather.c. Needs the upkeep lock, and sets `is_done` if nothing was left to look at. */
+bool store_gather(struct store *store, bool *is_done, struct error *error);
+
+/* recovery.c */
+bool store_recover(struct store *store, struct error *error);
+
+/* background.c */
+void background_init(struct background *background);
+void background_stop(struct store *store);
+void background_free(struct background *background);
+/* Tells the threads that the journal has grown. */
+void background_notify(struct store *store);
+bool checkpoint_is_urgent(const struct store *store);
+
+/* space.c. The first needs the upkeep lock. */
+void space_keep_ballast(struct store *store, bool is_wanted);
+void space_measure(struct store *store);
