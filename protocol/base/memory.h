@@ -40,7 +40,7 @@ RETURNS_MEMORY char *string_copy(struct bytes text);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define ARRAY_EACH(item, array)                                                                    \
-    for (__typeof__((array).items) item = (array).items;                                           \
+    for (__typeof__(*(array).items) *item = (array).items;                                         \
          (array).count > 0 && item < (array).items + (array).count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
