@@ -1,0 +1,429 @@
+/* The stream lies in segments, which are named by their offset and removed once acknowledged. A
+ * segment is a run of records, each a header of five little-endian 64-bit words and a zstd frame:
+ *
+ *     checksum of the rest, offset, prefix hash at that offset, plain size, frame size
+ *
+ * The tally is three such words, rewritten in place: lost packets, lost bytes, and the length of
+ * the whole stream plus one, or zero until it has ended cleanly.
+ *
+ * Records are written at once, so they survive the process. Those that the server has not taken
+ * within a second are synced, by the upload's thread so that the writer never waits for it. */
+#include "client/spool/backlog.h"
+
+#include "client/upload/system.h"
+#include "protocol/base/compress.h"
+#include "protocol/upload/prefix_hash.h"
+#include "protocol/wire/encoder.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define WORD_BYTES sizeof(uint64_t)
+#define HEADER_BYTES (5 * WORD_BYTES)
+#define TALLY "tally"
+#define TALLY_BYTES (3 * WORD_BYTES)
+#define SEGMENT_PREFIX "at-"
+#define SEGMENTS_PER_SPOOL 64
+#define MAX_SEGMENT_BYTES (8 * MIB)
+#define SYNC_NS NS_PER_S
+
+struct segment {
+    uint64_t offset; /* it holds the stream from here to `end` */
+    uint64_t end;
+    uint64_t bytes;
+    bool is_full;
+};
+
+struct segment_name {
+    char text[sizeof SEGMENT_PREFIX + 2 * WORD_BYTES];
+};
+
+struct reader {
+    int file; /* or -1 */
+    uint64_t segment;
+    uint64_t position; /* in the file, of the next record */
+    struct buffer header;
+};
+
+struct backlog {
+    struct feed feed;
+    struct spool_entry *entry;
+    int tally;
+    bool is_recovered;
+
+    pthread_mutex_t lock; /* for this group */
+    ARRAY(struct segment) segments;
+    uint64_t end;
+    uint64_t end_hash;
+    struct feed_status status;
+    uint64_t whole_length; /* as in the tally */
+    struct error cut;
+
+    /* The writer's. */
+    int output; /* the last segment, or -1 if that is full */
+    struct prefix_hash hash;
+    struct buffer record;
+
+    /* The upload's. */
+    struct reader reader;
+    uint64_t offset; /* of the next piece */
+    uint64_t safe;   /* everything before it is acknowledged or synced */
+    uint64_t due;    /* the end of the stream a second ago */
+    int64_t due_ns;
+    uint64_t synced_tally;
+};
+
+static struct segment_name segment_name(uint64_t offset)
+{
+    struct segment_name name;
+    (void)snprintf(name.text, sizeof name.text, SEGMENT_PREFIX "%016" PRIx64, offset);
+    return name;
+}
+
+static uint64_t word_at(const struct buffer *words, size_t index)
+{
+    return scan_fixed(words->data + index * WORD_BYTES, WORD_BYTES);
+}
+
+static void set_word(uint8_t *words, size_t index, uint64_t value)
+{
+    const uint64_t little = htole64(value);
+    memcpy(words + index * WORD_BYTES, &little, WORD_BYTES);
+}
+
+static uint64_t checksum(const uint8_t *header, struct bytes frame)
+{
+    return XXH3_64bits_withSeed(frame.data, frame.size,
+                                XXH3_64bits(header + WORD_BYTES, HEADER_BYTES - WORD_BYTES));
+}
+
+static void reader_close(struct reader *reader)
+{
+    if (reader->file >= 0)
+        close(reader->file);
+    reader->file = -1;
+}
+
+static void reader_open(struct backlog *self, uint64_t segment)
+{
+    struct reader *reader = &self->reader;
+    reader_close(reader);
+    reader->file = openat(self->entry->directory, segment_name(segment).text, O_RDONLY | O_CLOEXEC);
+    reader->segment = segment;
+    reader->position = 0;
+}
+
+/* Fails at the end of the segment, and at a record that is torn. */
+static bool reader_next(struct reader *reader, struct piece *piece, uint64_t *prefix_hash)
+{
+    struct buffer *header = &reader->header;
+    header->size = piece->frame.size = piece->size = 0;
+    if (!file_read(reader->file, reader->position, HEADER_BYTES, header) ||
+        header->size < HEADER_BYTES || word_at(header, 4) > UPLOAD_MAX_FRAME_BYTES ||
+        !file_read(reader->file, reader->position + HEADER_BYTES, (size_t)word_at(header, 4),
+                   &piece->frame) ||
+        checksum(header->data, buffer_bytes(&piece->frame)) != word_at(header, 0))
+        return false;
+    piece->offset = word_at(header, 1);
+    *prefix_hash = word_at(header, 2);
+    piece->size = (size_t)word_at(header, 3);
+    reader->position += HEADER_BYTES + piece->frame.size;
+    return true;
+}
+
+/* Reads the record that begins at `self->offset`. */
+static bool read_record(struct backlog *self, struct piece *piece, uint64_t *prefix_hash)
+{
+    uint64_t found = UINT64_MAX;
+    pthread_mutex_lock(&self->lock);
+    ARRAY_EACH (segment, self->segments)
+        if (segment->offset <= self->offset && self->offset < segment->end)
+            found = segment->offset;
+    pthread_mutex_unlock(&self->lock);
+    if (found == UINT64_MAX)
+        return false;
+    if (self->reader.file < 0 || self->reader.segment != found)
+        reader_open(self, found);
+    while (reader_next(&self->reader, piece, prefix_hash))
+        if (piece->offset == self->offset)
+            return true;
+    return false;
+}
+
+static bool seek(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struct error *error)
+{
+    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
+    pthread_mutex_lock(&self->lock);
+    const uint64_t end = self->end;
+    uint64_t ours = self->end_hash;
+    pthread_mutex_unlock(&self->lock);
+
+    self->offset = offset;
+    reader_close(&self->reader);
+    if (self->is_recovered && offset >= end)
+        return true; /* the server has all that survived, and perhaps more */
+    struct piece piece = {0};
+    const bool is_here = offset == end || read_record(self, &piece, &ours);
+    buffer_free(&piece.frame);
+    reader_close(&self->reader);
+    if (!is_here && offset < end)
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "the server no longer holds the start of this trace, so the rest is of no use");
+    if (!is_here || (offset > 0 && ours != prefix_hash))
+        return FAIL(error, ERROR_CONFLICT, "the part that the server holds is not of this stream");
+    return true;
+}
+
+static enum feed_result next(struct feed *feed, struct piece *piece, struct error *error)
+{
+    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
+    pthread_mutex_lock(&self->lock);
+    const enum feed_result result = self->offset < self->end                 ? FEED_PIECE
+                                    : self->status.is_live                   ? FEED_WAIT
+                                    : self->offset + 1 == self->whole_length ? FEED_END
+                                                                             : FEED_CUT;
+    if (result == FEED_CUT)
+        *error = self->cut;
+    pthread_mutex_unlock(&self->lock);
+    if (result != FEED_PIECE)
+        return result;
+    uint64_t prefix_hash = 0;
+    if (!read_record(self, piece, &prefix_hash)) {
+        error_set(error, ERROR_DAMAGED, "the spool has lost byte %" PRIu64, self->offset);
+        return FEED_CUT;
+    }
+    self->offset += piece->size;
+    return FEED_PIECE;
+}
+
+static struct feed_status status(struct feed *feed)
+{
+    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
+    pthread_mutex_lock(&self->lock);
+    const struct feed_status result = self->status;
+    pthread_mutex_unlock(&self->lock);
+    return result;
+}
+
+/* A failed sync is not fatal: the records are checked when they are read. */
+static void sync_unsafe(struct backlog *self, uint64_t due)
+{
+    ARRAY(uint64_t) unsafe = {0};
+    pthread_mutex_lock(&self->lock);
+    const uint64_t tally = self->status.lost_packets + self->whole_length; /* both only rise */
+    if (self->safe < due) {
+        ARRAY_EACH (segment, self->segments)
+            if (segment->end > self->safe)
+                ARRAY_PUSH(unsafe, segment->offset);
+        self->safe = self->end;
+    }
+    self->due = self->end;
+    pthread_mutex_unlock(&self->lock);
+    ARRAY_EACH (offset, unsafe)
+        spool_sync(self->entry, segment_name(*offset).text);
+    ARRAY_FREE(unsafe);
+    if (tally != self->synced_tally && spool_sync(self->entry, TALLY))
+        self->synced_tally = tally;
+}
+
+static bool take_acknowledged(struct backlog *self, uint64_t offset, struct segment *taken)
+{
+    pthread_mutex_lock(&self->lock);
+    struct segment *first = self->segments.items;
+    const bool is_done = self->segments.count > 0 && first->is_full && first->end <= offset;
+    if (is_done) {
+        *taken = *first;
+        memmove(first, first + 1, --self->segments.count * sizeof *first);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return is_done;
+}
+
+static void settle(struct feed *feed, uint64_t offset)
+{
+    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
+    for (struct segment segment; take_acknowledged(self, offset, &segment);) {
+        unlinkat(self->entry->directory, segment_name(segment.offset).text, 0);
+        spool_count(self->entry->spool, -(int64_t)segment.bytes);
+    }
+    self->safe = MAX(self->safe, offset);
+    const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns >= self->due_ns) {
+        self->due_ns = now_ns + SYNC_NS / 2; /* half, so that no tick of the upload is missed */
+        sync_unsafe(self, self->due);
+    }
+}
+
+static bool append_record(struct backlog *self, struct bytes plain)
+{
+    struct buffer *record = &self->record;
+    record->size = 0;
+    buffer_commit(record, buffer_reserve(record, HEADER_BYTES) + HEADER_BYTES);
+    compress_frame(plain, COMPRESS_FAST, record);
+    const struct bytes frame = {record->data + HEADER_BYTES, record->size - HEADER_BYTES};
+    const uint64_t offset = self->hash.size;
+    set_word(record->data, 1, offset);
+    set_word(record->data, 2, prefix_hash_value(&self->hash));
+    set_word(record->data, 3, plain.size);
+    set_word(record->data, 4, frame.size);
+    set_word(record->data, 0, checksum(record->data, frame));
+
+    const uint64_t spool_bytes = spool_usage(self->entry->spool).limit_bytes;
+    const bool is_first = self->output < 0;
+    if (is_first)
+        self->output = openat(self->entry->directory, segment_name(offset).text, SPOOL_CREATE_FLAGS,
+                              SPOOL_CREATE_MODE);
+    if (self->output < 0 || !file_write(self->output, buffer_bytes(record)))
+        return false;
+    spool_count(self->entry->spool, (int64_t)record->size);
+    prefix_hash_add(&self->hash, plain);
+
+    pthread_mutex_lock(&self->lock);
+    if (is_first)
+        ARRAY_PUSH(self->segments, (struct segment){.offset = offset});
+    struct segment *segment = &ARRAY_LAST(self->segments);
+    self->end = segment->end = self->hash.size;
+    self->end_hash = prefix_hash_value(&self->hash);
+    segment->bytes += record->size;
+    segment->is_full = segment->bytes >= MIN(spool_bytes / SEGMENTS_PER_SPOOL, MAX_SEGMENT_BYTES);
+    const bool is_full = segment->is_full;
+    pthread_mutex_unlock(&self->lock);
+    if (is_full) {
+        close(self->output);
+        self->output = -1;
+    }
+    return true;
+}
+
+bool backlog_append(struct backlog *self, struct bytes plain, struct error *error)
+{
+    while (plain.size > 0)
+        if (!append_record(self, bytes_take(&plain, MAX_PIECE_BYTES)))
+            return FAIL_ERRNO(error, "cannot write to the spool");
+    return true;
+}
+
+/* Only the writer changes what it holds, so it needs no lock to read it. */
+static bool write_tally(const struct backlog *self)
+{
+    uint8_t words[TALLY_BYTES];
+    set_word(words, 0, self->status.lost_packets);
+    set_word(words, 1, self->status.lost_bytes);
+    set_word(words, 2, self->whole_length);
+    return pwrite(self->tally, words, sizeof words, 0) == (ssize_t)sizeof words;
+}
+
+void backlog_set_losses(struct backlog *self, uint64_t packets, uint64_t bytes)
+{
+    if (packets == self->status.lost_packets)
+        return;
+    pthread_mutex_lock(&self->lock);
+    self->status.lost_packets = packets;
+    self->status.lost_bytes = bytes;
+    write_tally(self);
+    pthread_mutex_unlock(&self->lock);
+}
+
+void backlog_end(struct backlog *self, const struct error *cause)
+{
+    pthread_mutex_lock(&self->lock);
+    self->status.is_live = false;
+    if (cause)
+        self->cut = *cause;
+    else
+        self->whole_length = self->end + 1;
+    write_tally(self);
+    pthread_mutex_unlock(&self->lock);
+}
+
+uint64_t backlog_bytes(struct backlog *self)
+{
+    uint64_t bytes = 0;
+    pthread_mutex_lock(&self->lock);
+    ARRAY_EACH (segment, self->segments)
+        bytes += segment->bytes;
+    pthread_mutex_unlock(&self->lock);
+    return bytes;
+}
+
+struct feed *backlog_feed(struct backlog *self)
+{
+    return &self->feed;
+}
+
+static struct backlog *backlog_new(struct spool_entry *entry, struct error *error)
+{
+    const int tally =
+        openat(entry->directory, TALLY, O_RDWR | O_CREAT | O_CLOEXEC, SPOOL_CREATE_MODE);
+    if (tally < 0) {
+        (void)FAIL_ERRNO(error, "cannot write to the spool");
+        return NULL;
+    }
+    struct backlog *self = NEW(struct backlog);
+    self->feed = (struct feed){seek, next, status, settle};
+    self->entry = entry;
+    self->tally = tally;
+    self->output = self->reader.file = -1;
+    pthread_mutex_init(&self->lock, NULL);
+    return self;
+}
+
+struct backlog *backlog_create(struct spool_entry *entry, struct error *error)
+{
+    struct backlog *self = backlog_new(entry, error);
+    if (self) {
+        self->status.is_live = true;
+        write_tally(self); /* takes its room on the disk while there is some */
+    }
+    return self;
+}
+
+static void recover_segment(struct backlog *self, uint64_t offset)
+{
+    struct segment segment = {.offset = offset, .end = offset, .is_full = true};
+    struct piece piece = {0};
+    reader_open(self, offset);
+    for (uint64_t hash; reader_next(&self->reader, &piece, &hash) && piece.offset == segment.end;)
+        segment.end += piece.size;
+    segment.bytes = self->reader.position;
+    ARRAY_PUSH(self->segments, segment);
+    self->end = segment.end;
+    buffer_free(&piece.frame);
+}
+
+struct backlog *backlog_recover(struct spool_entry *entry, struct error *error)
+{
+    struct backlog *self = backlog_new(entry, error);
+    if (!self)
+        return NULL;
+    self->is_recovered = true;
+    error_set(&self->cut, ERROR_BROKEN_STREAM, "the recording was interrupted");
+    if (file_read(self->tally, 0, TALLY_BYTES, &self->record) && self->record.size == TALLY_BYTES) {
+        self->status.lost_packets = word_at(&self->record, 0);
+        self->status.lost_bytes = word_at(&self->record, 1);
+        self->whole_length = word_at(&self->record, 2);
+    }
+    struct spool_names files = spool_list_files(entry, SEGMENT_PREFIX);
+    ARRAY_EACH (name, files.names)
+        recover_segment(self, strtoull(*name + strlen(SEGMENT_PREFIX), NULL, 16));
+    spool_names_free(&files);
+    return self;
+}
+
+void backlog_free(struct backlog *self, bool is_kept)
+{
+    if (is_kept)
+        sync_unsafe(self, self->end);
+    if (self->output >= 0)
+        close(self->output);
+    close(self->tally);
+    reader_close(&self->reader);
+    pthread_mutex_destroy(&self->lock);
+    ARRAY_FREE(self->segments);
+    buffer_free(&self->reader.header);
+    buffer_free(&self->record);
+    free(self);
+}
