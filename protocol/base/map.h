@@ -60,7 +60,7 @@ static inline void *map_find(const struct map_index *index, void *values, size_t
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `value` is being declared */
 #define MAP_EACH(value, map)                                                                       \
-    for (__typeof__((map).values) value = (map).values;                                            \
+    for (__typeof__(*(map).values) *value = (map).values;                                          \
          (map).index.count > 0 && value < (map).values + (map).index.count; value++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
