@@ -46,7 +46,7 @@ static struct bytes parse_in_two(struct bytes trace, size_t split)
     for (size_t half = 0; half < 2; half++) {
         struct parser *parser = parser_new(buffer_bytes(saved), facts, &transcript.sink);
         assert_true(parser_feed(parser, bytes_take(&trace, half == 0 ? split : SIZE_MAX), &error));
-        assert_true(half == 0 || parser_check_end(parser, &error));
+        assert_true(half == 0 || parser_finish(parser, &error));
         saved->size = 0;
         parser_save(parser, saved);
         parser_free(parser);
