@@ -20,6 +20,7 @@
 #define MAX_CLOCKS 1048576 /* clocks and the links between them */
 #define MAX_TRACKS 1048576 /* counter, thread and process tracks */
 #define MAX_SNAPSHOT_CLOCKS 64
+#define MAX_MERGED_TRACES 10000
 #define MAX_LABELS 64
 #define MAX_LABEL_BYTES KIB /* key and value together; also of a source */
 #define MAX_PIECE_BYTES MIB /* inflated bytes in a data frame or journal entry */

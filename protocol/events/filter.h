@@ -27,6 +27,15 @@ struct filter {
     enum log_level min_level;
 };
 
+struct event;
+
+bool filter_is_empty(const struct filter *filter);
+/* An event passes a list of globs if it matches one that includes, or there is none, and matches
+ * none that excludes. An ftrace event's name is its type. `min_level` concerns logs alone. */
+bool filter_passes(const struct filter *filter, const struct event *event);
+/* The same, leaving out `processes` and `pids`. */
+bool filter_passes_kind(const struct filter *filter, const struct event *event);
+
 void globs_free(struct globs *globs);
 void filter_free(struct filter *filter);
 

@@ -48,11 +48,8 @@ static bool is_new_cpu(MachineState *machine, uint32_t cpu)
 /* Returns false if the packet is rejected. */
 static bool prepare_ftrace(struct resolver *resolver, struct bytes bundle, struct record *record)
 {
-    struct field fields[BUNDLE_GENERIC_DESCRIPTORS + 1] = {0};
-    struct bytes rest = bundle;
-    for (struct field field; scan_field(&rest, &field);)
-        if (field.number < COUNT_OF(fields))
-            fields[field.number] = field;
+    struct field fields[BUNDLE_GENERIC_DESCRIPTORS + 1];
+    scan_fields(bundle, fields, COUNT_OF(fields));
     const uint32_t cpu = (uint32_t)fields[BUNDLE_CPU].value;
     const uint32_t clock_id = inner_ftrace_clock(fields[BUNDLE_CLOCK].whole);
     if (fields[BUNDLE_CPU].number == 0)

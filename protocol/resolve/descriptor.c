@@ -6,10 +6,6 @@
 
 #include <xxhash.h>
 
-enum {
-    CHROME_THREAD_IS_SANDBOXED = 3
-};
-
 static TrackState *add_track(struct resolver *resolver, uint64_t uuid, struct bytes counter)
 {
     ResolverState *state = resolver->state;

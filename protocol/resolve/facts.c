@@ -30,21 +30,33 @@ TraceFacts *facts_new(void)
     return facts;
 }
 
+static Problem *find_problem(const TraceFacts *facts, enum problem_kind kind)
+{
+    for (size_t i = 0; i < facts->n_problems; i++)
+        if (strcmp(facts->problems[i]->kind, problem_names[kind]) == 0)
+            return facts->problems[i];
+    return NULL;
+}
+
+bool facts_has_problem(const TraceFacts *facts, enum problem_kind kind)
+{
+    return find_problem(facts, kind) != NULL;
+}
+
 void facts_add_problem(TraceFacts *facts, enum problem_kind kind, uint64_t count,
                        const char *format, ...)
 {
-    for (size_t i = 0; i < facts->n_problems; i++) {
-        if (strcmp(facts->problems[i]->kind, problem_names[kind]) == 0) {
-            facts->problems[i]->count += count;
-            return;
-        }
+    Problem *problem = find_problem(facts, kind);
+    if (problem) {
+        problem->count += count;
+        return;
     }
     char example[512];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(example, sizeof example, format, arguments);
     va_end(arguments);
-    Problem *problem = MESSAGE_NEW(Problem, problem);
+    problem = MESSAGE_NEW(Problem, problem);
     message_set_string(&problem->kind, bytes_of(problem_names[kind]));
     message_set_string(&problem->example, bytes_of(example));
     problem->count = count;

@@ -26,6 +26,8 @@ __attribute__((format(printf, 4, 5))) void facts_add_problem(TraceFacts *facts,
                                                              enum problem_kind kind, uint64_t count,
                                                              const char *format, ...);
 
+bool facts_has_problem(const TraceFacts *facts, enum problem_kind kind);
+
 static inline void facts_add_event(TraceFacts *facts, int64_t first, int64_t last)
 {
     facts->start_ns = facts->has_events ? MIN(facts->start_ns, first) : first;

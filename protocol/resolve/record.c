@@ -11,7 +11,7 @@ enum {
     NOTE_PROFILE_BASE = 6,
     NOTE_SHIFTS = 7,
     NOTE_DEFAULT_CLOCK = 8,
-    NOTE_TID = 9,
+    NOTE_SCOPE = 9,
     NOTE_END,
 };
 
@@ -52,7 +52,7 @@ struct bytes notes_write(const struct notes *notes, struct buffer *out)
     if (notes->shifts.size > 0)
         encode_bytes(out, NOTE_SHIFTS, notes->shifts);
     encode_unless_zero(out, NOTE_DEFAULT_CLOCK, notes->default_clock);
-    encode_unless_zero(out, NOTE_TID, (uint64_t)notes->tid);
+    encode_unless_zero(out, NOTE_SCOPE, (uint64_t)notes->scope);
     return buffer_bytes(out);
 }
 
@@ -76,7 +76,7 @@ struct notes notes_read(struct bytes encoded)
     notes.defaults = (uint32_t)values[NOTE_DEFAULTS];
     notes.profile_base_us = (int64_t)values[NOTE_PROFILE_BASE];
     notes.default_clock = (uint32_t)values[NOTE_DEFAULT_CLOCK];
-    notes.tid = (int64_t)values[NOTE_TID];
+    notes.scope = (int64_t)values[NOTE_SCOPE];
     return notes;
 }
 

@@ -63,7 +63,7 @@ struct notes {
     int64_t profile_base_us; /* what its samples' deltas count from */
     struct bytes shifts;     /* see struct shift_reader */
     uint32_t default_clock;  /* of its machine, after a RECORD_CLOCKS */
-    int64_t tid;             /* of its sequence, for an event that names no track */
+    int64_t scope; /* its sequence's pid if it has a local id, else its tid if it names no track */
 };
 
 /* The body of a RECORD_INTERVAL. */

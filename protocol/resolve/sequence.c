@@ -81,10 +81,8 @@ void sequence_set_thread(struct resolver *resolver, struct bytes thread, bool is
     sequence->thread_time_us = (int64_t)scan_find(thread, THREAD_REFERENCE_THREAD_TIME_US).value;
     sequence->instructions = (int64_t)scan_find(thread, THREAD_REFERENCE_INSTRUCTIONS).value;
 
-    /* A sandbox reuses small tids, so Perfetto makes them unique with the pid. */
     const int32_t pid = (int32_t)scan_find(thread, THREAD_PID).value;
-    const int64_t tid =
-        (int64_t)(scan_find(thread, THREAD_TID).value | (is_sandboxed ? (uint64_t)pid << 32 : 0));
+    const int64_t tid = perfetto_tid(scan_find(thread, THREAD_TID).value, pid, is_sandboxed);
     if (sequence->has_thread && sequence->pid == pid && sequence->tid == tid)
         return;
     sequence->has_thread = true;

@@ -300,7 +300,7 @@ void timeline_add_remote_sync(struct resolver *resolver)
     }
     MAP_EACH (id, ids)
         link_remote_clock(resolver, sync, (uint32_t)MAP_KEY_OF(ids, id).low);
-    emit_payload(resolver, false);
+    emit_payload(resolver, true);
     MAP_FREE(ids);
     MESSAGE_FREE(sync);
 }

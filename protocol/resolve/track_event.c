@@ -309,12 +309,15 @@ void resolve_track_event(struct resolver *resolver, struct bytes bytes)
     }
     saw_time(resolver, record.time);
     facts_add_event(resolver->facts, record.first, record.last);
-    if (event.track.value != 0 && phase != 'P') {
+    const bool has_local_id = phase != 0 && scan_find(event.legacy, LEGACY_LOCAL_ID).number != 0;
+    if (event.track.value != 0 && phase != 'P' && !has_local_id) {
         emit(resolver, &record, NULL);
         return;
     }
     const struct notes notes = {
-        .tid = event.track.value == 0 ? resolver->sequence->tid : 0,
+        .scope = has_local_id             ? resolver->sequence->pid
+                 : event.track.value == 0 ? resolver->sequence->tid
+                                          : 0,
         .clock_records = phase == 'P' ? resolver->state->clock_records : 0, /* V8's sample times */
     };
     emit(resolver, &record, &notes);

@@ -1,6 +1,9 @@
 /* The numbers of the Perfetto fields that the per-packet path interprets, message by message. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 enum {
     TRACE_PACKET = 1,
     TRACE_PACKET_TAG = 0x0a
@@ -12,13 +15,17 @@ enum packet_field {
     PACKET_TRUSTED_UID = 3,
     PACKET_CHROME_EVENTS = 5,
     PACKET_CLOCK_SNAPSHOT = 6,
+    PACKET_SYS_STATS = 7,
     PACKET_TIMESTAMP = 8,
+    PACKET_PROCESS_STATS = 9,
     PACKET_SEQUENCE_ID = 10,
     PACKET_TRACK_EVENT = 11,
     PACKET_INTERNED_DATA = 12,
     PACKET_SEQUENCE_FLAGS = 13,
     PACKET_FTRACE_STATS = 34,
     PACKET_SYNC_MARKER = 36,
+    PACKET_HEAP_PROFILE = 37,
+    PACKET_BATTERY = 38,
     PACKET_ANDROID_LOG = 39,
     PACKET_POWER_RAILS = 40,
     PACKET_STATE_CLEARED = 41,
@@ -220,7 +227,28 @@ enum thread_field {
 };
 
 enum {
-    CHROME_THREAD_TYPE = 1
+    CHROME_THREAD_IS_SANDBOXED = 3
+};
+
+/* A sandbox reuses small tids, so Perfetto makes them unique with the pid. */
+static inline int64_t perfetto_tid(uint64_t tid, int32_t pid, bool is_sandboxed)
+{
+    return (int64_t)(tid | (is_sandboxed ? (uint64_t)pid << 32 : 0));
+}
+
+enum frame_kind_field {
+    FRAME_EXPECTED_DISPLAY = 1,
+    FRAME_ACTUAL_DISPLAY = 2,
+    FRAME_EXPECTED_SURFACE = 3,
+    FRAME_ACTUAL_SURFACE = 4,
+    FRAME_END = 5
+};
+
+enum {
+    FRAME_COOKIE = 1,
+    FRAME_TOKEN = 2,
+    FRAME_DISPLAY_PID = 3,
+    FRAME_SURFACE_PID = 4
 };
 enum {
     COUNTER_TYPE = 1,

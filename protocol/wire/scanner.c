@@ -17,6 +17,14 @@ struct field scan_find(struct bytes message, uint32_t number)
     return found;
 }
 
+void scan_fields(struct bytes message, struct field *fields, size_t count)
+{
+    memset(fields, 0, count * sizeof *fields);
+    for (struct field field; scan_field(&message, &field);)
+        if (field.number < count)
+            fields[field.number] = field;
+}
+
 bool scan_is_well_formed(struct bytes message)
 {
     for (struct field field; scan_field(&message, &field);)

@@ -120,4 +120,7 @@ bool scan_next(struct bytes *input, uint32_t number, struct field *field);
  * all zeroes, so that `.number` tells whether it was found and its value is the default. */
 struct field scan_find(struct bytes message, uint32_t number);
 
+/* As scan_find() for every number below `count` at once. */
+void scan_fields(struct bytes message, struct field *fields, size_t count);
+
 bool scan_is_well_formed(struct bytes message);

@@ -43,6 +43,13 @@ struct page {
     int64_t last;
 };
 
+/* Pages that are derived from a block's records, beside those of enum stream: see summary.h. */
+enum {
+    STREAM_SUMMARY = STREAM_COUNT,
+    STREAM_EXTENTS,
+    PAGE_STREAM_COUNT
+};
+
 struct page_list {
     ARRAY(struct page) pages;
 };

@@ -85,9 +85,9 @@ static void merge_stream(const struct buffers *buffers, enum stream stream,
     ARRAY_FREE(runs);
 }
 
-struct block buffers_seal(struct buffers *buffers)
+struct block buffers_seal(struct buffers *buffers, size_t full_size)
 {
-    struct block_writer *writer = block_writer_new();
+    struct block_writer *writer = block_writer_new(buffers->size >= full_size / 2);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         merge_stream(buffers, (enum stream)stream, writer);
     buffers_free(buffers);

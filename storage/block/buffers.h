@@ -17,6 +17,7 @@ struct buffers {
 };
 
 void buffers_add(struct buffers *buffers, uint32_t lane_number, const struct record *record);
-/* Moves everything into a block, in order of time, rank and arrival. */
-struct block buffers_seal(struct buffers *buffers);
+/* Moves everything into a block, in order of time, rank and arrival. One that is much smaller
+ * than `full_size` gets no summary, since reading it whole costs as little. */
+struct block buffers_seal(struct buffers *buffers, size_t full_size);
 void buffers_free(struct buffers *buffers);

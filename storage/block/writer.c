@@ -6,6 +6,7 @@
 #include "protocol/base/message.h"
 #include "storage/block/codec.h"
 #include "storage/block/rows.h"
+#include "storage/block/summary.h"
 
 #include <xxhash.h>
 
@@ -26,7 +27,9 @@ struct interval_use {
 };
 
 struct block_writer {
-    struct open_page open[STREAM_COUNT];
+    struct open_page open[PAGE_STREAM_COUNT];
+    struct summary *summary; /* or NULL */
+    struct record_sink summary_sink;
     BlockHeader *header;
     struct buffer pages;
     uint64_t plain_size;
@@ -34,10 +37,12 @@ struct block_writer {
     struct interval_use *last_interval;
 };
 
-struct block_writer *block_writer_new(void)
+struct block_writer *block_writer_new(bool summarises)
 {
     struct block_writer *writer = NEW(struct block_writer);
     writer->header = MESSAGE_NEW(BlockHeader, block_header);
+    writer->header->is_summarised = summarises;
+    writer->summary = summarises ? summary_new() : NULL;
     return writer;
 }
 
@@ -58,7 +63,7 @@ static void close_page(struct block_writer *writer, uint32_t stream)
     page->last_ns = wrapping_sub(open->last, open->time);
     page->has_carried = open->has_carried;
     MESSAGE_APPEND(writer->header, pages, page);
-    writer->plain_size += open->rows.size;
+    writer->plain_size += stream < STREAM_COUNT ? open->rows.size : 0;
     open->rows.size = 0;
 }
 
@@ -80,6 +85,8 @@ void block_writer_add(struct block_writer *writer, const struct record *record)
 {
     const enum stream stream = record_stream(record->kind);
     add_row(writer, stream, record);
+    if (writer->summary && (stream == STREAM_EVENTS || stream == STREAM_BUNDLES))
+        summary_add(writer->summary, record);
     if (record->interval == 0)
         return;
     if (!writer->last_interval || writer->last_interval->id != record->interval) {
@@ -111,8 +118,16 @@ static void list_intervals(struct block_writer *writer)
     MAP_FREE(writer->intervals);
 }
 
+static void add_summary_row(struct record_sink *sink, uint32_t stream, const struct record *record)
+{
+    add_row(CONTAINER_OF(sink, struct block_writer, summary_sink), stream, record);
+}
+
 struct block block_writer_finish(struct block_writer *writer)
 {
+    writer->summary_sink.add = add_summary_row;
+    if (writer->summary)
+        summary_finish(writer->summary, &writer->summary_sink);
     for (uint32_t stream = 0; stream < COUNT_OF(writer->open); stream++) {
         close_page(writer, stream);
         buffer_free(&writer->open[stream].rows);

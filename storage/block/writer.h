@@ -5,7 +5,7 @@
 
 struct block_writer;
 
-struct block_writer *block_writer_new(void);
+struct block_writer *block_writer_new(bool summarises);
 void block_writer_add(struct block_writer *writer, const struct record *record);
 /* Frees the writer. The block is in memory, and has no numbers yet. */
 struct block block_writer_finish(struct block_writer *writer);

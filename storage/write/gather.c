@@ -38,7 +38,8 @@ static bool gather_run(struct gathering *gathering, const StoredTrace *trace,
             return error->code == ERROR_DAMAGED;
         }
     }
-    struct block gathered = buffers_seal(&gathering->buffers);
+    struct block gathered =
+        buffers_seal(&gathering->buffers, gathering->store->options.block_bytes);
     gathered.first_number = run[0].first_number;
     gathered.last_number = run[count - 1].last_number;
     gathering->plain_bytes += gathered.plain_size;

@@ -27,7 +27,7 @@ static void seal(struct trace *trace)
 {
     if (trace->buffers.size == 0)
         return;
-    struct block block = buffers_seal(&trace->buffers);
+    struct block block = buffers_seal(&trace->buffers, trace->store->options.block_bytes);
     block.first_number = block.last_number = trace->stored->block_count++;
     trace->stored->bytes_stored += block.size;
     trace->pending_bytes += block.size + BLOCK_MEMORY_BYTES;

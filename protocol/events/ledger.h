@@ -1,0 +1,50 @@
+/* What is in force at some time: the slices that are open, and the last of each value. Block
+ * summaries and windows are both made of it. A zeroed ledger is empty. */
+#pragma once
+
+#include "protocol/events/marks.h"
+
+struct entry {
+    struct record record; /* in `storage` */
+    struct buffer storage;
+    struct mark mark;
+    uint64_t arrival;
+    bool is_wanted; /* the owner's own */
+};
+
+/* One key's entries, oldest first. Those past `depth` only keep their storage for reuse. */
+struct account {
+    ARRAY(struct entry) entries;
+    size_t depth;
+    int64_t first; /* the times of its first and last marks */
+    int64_t last;
+    bool has_dropped; /* an entry was removed or replaced */
+};
+
+struct ledger {
+    MAP(struct account) accounts;
+    uint64_t arrivals;
+};
+
+struct entry_list {
+    ARRAY(struct entry *) entries;
+};
+
+/* The account of a mark at `time`. It lasts until the next call, or a ledger_close(). */
+struct account *ledger_account(struct ledger *ledger, struct map_key key, int64_t time);
+/* Adds an entry on top. A value replaces those that it makes unnecessary. */
+struct entry *ledger_add(struct ledger *ledger, struct account *account,
+                         const struct moment *moment, const struct mark *mark);
+void account_remove(struct account *account, size_t index);
+/* Forgets an account. */
+void ledger_close(struct ledger *ledger, struct map_key key);
+/* Every entry, in order of time. They last until the ledger changes. */
+struct entry_list ledger_list(const struct ledger *ledger);
+void ledger_free(struct ledger *ledger);
+
+/* Whether the end surely matches the begin: what it gives of name and category is spelled alike. */
+static inline bool mark_surely_ends(const struct mark *end, const struct mark *begin)
+{
+    return (end->name == 0 || end->name == begin->name) &&
+           (end->category == 0 || end->category == begin->category);
+}

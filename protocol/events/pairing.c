@@ -1,0 +1,64 @@
+#include "protocol/events/pairing.h"
+
+#define MAX_DEPTH 512
+
+struct entry *pairing_begin(struct pairing *pairing, const struct moment *moment,
+                            const struct mark *mark)
+{
+    struct account *account = ledger_account(&pairing->ledger, mark->key, moment->time);
+    return account->depth < MAX_DEPTH ? ledger_add(&pairing->ledger, account, moment, mark) : NULL;
+}
+
+static const struct event *read_names(struct pairing *pairing, size_t slot,
+                                      const struct record *record)
+{
+    const struct moment moment = moment_of(record);
+    event_read(&pairing->events[slot], &moment,
+               pairing->intervals->get(pairing->intervals, record->interval), pairing->directory);
+    return &pairing->events[slot];
+}
+
+static bool ends(struct pairing *pairing, const struct moment *moment, const struct mark *mark,
+                 const struct entry *entry)
+{
+    if (mark_surely_ends(mark, &entry->mark))
+        return true;
+    const struct event *end = read_names(pairing, 0, moment->record);
+    const struct event *begin = read_names(pairing, 1, &entry->record);
+    if (end->name.size > 0 && !bytes_equal(end->name, begin->name))
+        return false;
+    if (end->categories.count > 0 && end->categories.count != begin->categories.count)
+        return false;
+    for (size_t i = 0; i < end->categories.count; i++)
+        if (!bytes_equal(end->categories.items[i], begin->categories.items[i]))
+            return false;
+    return true;
+}
+
+const struct entry *pairing_end(struct pairing *pairing, const struct moment *moment,
+                                const struct mark *mark)
+{
+    struct account *account = MAP_FIND(pairing->ledger.accounts, mark->key);
+    for (size_t i = account ? account->depth : 0; i-- > 0;) {
+        struct entry *begin = &account->entries.items[i];
+        if (!ends(pairing, moment, mark, begin))
+            continue;
+        const struct entry spare = pairing->closed;
+        pairing->closed = *begin;
+        *begin = spare;
+        account_remove(account, i);
+        /* Threads use their stacks again at once, and asynchronous slices mostly never. */
+        if (account->depth == 0 && account->entries.count == 1)
+            ledger_close(&pairing->ledger, mark->key);
+        return &pairing->closed;
+    }
+    return NULL;
+}
+
+void pairing_free(struct pairing *pairing)
+{
+    ledger_free(&pairing->ledger);
+    buffer_free(&pairing->closed.storage);
+    event_free(&pairing->events[0]);
+    event_free(&pairing->events[1]);
+}

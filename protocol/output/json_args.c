@@ -1,0 +1,226 @@
+#include "protocol/output/json_args.h"
+
+#include "protocol/wire/perfetto.h"
+
+#include <inttypes.h>
+
+enum {
+    GENERIC_FIELDS = 2,
+    GENERIC_FIELD_NAME = 1
+};
+
+static void write_bool(struct buffer *out, bool value)
+{
+    buffer_append(out, value ? BYTES("true") : BYTES("false"));
+}
+
+/* Without a schema, text is shown as text and other bytes in hexadecimal. */
+static void write_unknown(struct buffer *out, const struct field *field)
+{
+    if (field->type != WIRE_BYTES) {
+        text_append_signed(out, (int64_t)field->value);
+        return;
+    }
+    struct bytes line = field->bytes;
+    if (text_is_printable(bytes_split(&line, '\n'))) {
+        text_append_json(out, field->bytes);
+        return;
+    }
+    buffer_append(out, BYTES("\"0x"));
+    text_append_hex(out, field->bytes);
+    buffer_append_byte(out, '"');
+}
+
+/* NOLINTBEGIN(misc-no-recursion): the resolver refuses annotations deeper than MAX_NESTING */
+static void write_nested(struct buffer *out, struct bytes nested)
+{
+    struct field fields[NESTED_STRING + 1];
+    scan_fields(nested, fields, COUNT_OF(fields));
+    const uint64_t type = fields[NESTED_TYPE].value;
+    if (type == NESTED_TYPE_DICT || type == NESTED_TYPE_ARRAY) {
+        const bool is_dict = type == NESTED_TYPE_DICT;
+        struct bytes keys = nested;
+        struct field key = {0};
+        buffer_append_byte(out, is_dict ? '{' : '[');
+        for (struct field value;
+             scan_next(&nested, is_dict ? NESTED_DICT_VALUES : NESTED_ARRAY_VALUES, &value) &&
+             (!is_dict || scan_next(&keys, NESTED_DICT_KEYS, &key));) {
+            if (is_dict)
+                json_write_key(out, key.bytes);
+            write_nested(out, value.bytes);
+            buffer_append_byte(out, ',');
+        }
+        json_close(out, is_dict ? '}' : ']');
+    } else if (fields[NESTED_BOOL].number != 0) {
+        write_bool(out, fields[NESTED_BOOL].value);
+    } else if (fields[NESTED_INT].number != 0) {
+        text_append_signed(out, (int64_t)fields[NESTED_INT].value);
+    } else if (fields[NESTED_DOUBLE].number != 0) {
+        text_append_json_real(out, field_double(&fields[NESTED_DOUBLE]));
+    } else if (fields[NESTED_STRING].number != 0) {
+        text_append_json(out, fields[NESTED_STRING].bytes);
+    } else {
+        buffer_append(out, BYTES("null"));
+    }
+}
+
+static void write_annotation(struct buffer *out, const struct interval *interval,
+                             struct bytes annotation, bool is_named);
+
+static void write_children(struct buffer *out, const struct interval *interval,
+                           struct bytes annotation, uint32_t number)
+{
+    const bool is_dict = number == ANNOTATION_DICT_ENTRIES;
+    buffer_append_byte(out, is_dict ? '{' : '[');
+    for (struct field child; scan_next(&annotation, number, &child);)
+        write_annotation(out, interval, child.bytes, is_dict);
+    json_close(out, is_dict ? '}' : ']');
+}
+
+static void write_value(struct buffer *out, const struct interval *interval,
+                        struct bytes annotation, const struct field *value)
+{
+    switch (value->number) {
+    case ANNOTATION_BOOL:
+        write_bool(out, value->value);
+        break;
+    case ANNOTATION_UINT:
+        text_append_unsigned(out, value->value);
+        break;
+    case ANNOTATION_INT:
+        text_append_signed(out, (int64_t)value->value);
+        break;
+    case ANNOTATION_DOUBLE:
+        text_append_json_real(out, field_double(value));
+        break;
+    case ANNOTATION_STRING:
+    case ANNOTATION_JSON: /* a device's JSON may be broken, so it stays a string */
+        text_append_json(out, value->bytes);
+        break;
+    case ANNOTATION_STRING_IID:
+        text_append_json(out, interval_string(interval, INTERNED_STRING_VALUES, value->value));
+        break;
+    case ANNOTATION_POINTER:
+        buffer_printf(out, "\"0x%" PRIx64 "\"", value->value);
+        break;
+    case ANNOTATION_NESTED:
+        write_nested(out, value->bytes);
+        break;
+    case ANNOTATION_DICT_ENTRIES:
+    case ANNOTATION_ARRAY_VALUES:
+        write_children(out, interval, annotation, value->number);
+        break;
+    case 0:
+        buffer_append(out, BYTES("null"));
+        break;
+    default:
+        write_unknown(out, value);
+    }
+}
+
+static void write_annotation(struct buffer *out, const struct interval *interval,
+                             struct bytes annotation, bool is_named)
+{
+    struct bytes name = {0};
+    uint64_t name_iid = 0;
+    struct field value = {0};
+    struct bytes rest = annotation;
+    for (struct field field; scan_field(&rest, &field);) {
+        if (field.number == ANNOTATION_NAME_IID)
+            name_iid = field.value;
+        else if (field.number == ANNOTATION_NAME)
+            name = field.bytes;
+        else if (field.number != ANNOTATION_TYPE_NAME && field.number != ANNOTATION_TYPE_NAME_IID)
+            value = field;
+    }
+    if (name_iid != 0)
+        name = interval_string(interval, INTERNED_ANNOTATION_NAMES, name_iid);
+    if (is_named && !name.data)
+        return;
+    if (is_named)
+        json_write_key(out, name);
+    write_value(out, interval, annotation, &value);
+    buffer_append_byte(out, ',');
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void write_member(struct buffer *out, const char *name, const struct field *field)
+{
+    if (name)
+        json_write_key(out, bytes_of(name));
+    else
+        buffer_printf(out, "\"field_%" PRIu32 "\":", field->number);
+    write_unknown(out, field);
+    buffer_append_byte(out, ',');
+}
+
+static void write_location(struct buffer *out, struct bytes location)
+{
+    static const char *const names[] = {[LOCATION_FILE] = "file_name",
+                                        [LOCATION_FUNCTION] = "function_name",
+                                        [LOCATION_LINE] = "line_number"};
+    for (struct field field; scan_field(&location, &field);)
+        if (field.number < COUNT_OF(names) && names[field.number])
+            write_member(out, names[field.number], &field);
+}
+
+static void write_track_event_args(const struct event *event, struct buffer *out)
+{
+    struct bytes rest = event->track_event;
+    for (struct field field; scan_field(&rest, &field);) {
+        if (field.number == EVENT_ANNOTATIONS)
+            write_annotation(out, event->interval, field.bytes, true);
+        else if (field.number == EVENT_SOURCE_LOCATION)
+            write_location(out, field.bytes);
+        else if (field.number == EVENT_SOURCE_LOCATION_IID)
+            write_location(out,
+                           interval_entry(event->interval, INTERNED_SOURCE_LOCATIONS, field.value));
+    }
+}
+
+static void write_ftrace_args(const struct ftrace_event *ftrace, struct buffer *out)
+{
+    struct bytes rest = ftrace->fields;
+    for (struct field field; scan_field(&rest, &field);) {
+        if (ftrace->kind != FTRACE_GENERIC) {
+            write_member(out, ftrace_field_name(ftrace->kind, field.number), &field);
+        } else if (field.number == GENERIC_FIELDS) {
+            struct bytes pair = field.bytes;
+            struct field value = {0};
+            while (scan_field(&pair, &value) && value.number == GENERIC_FIELD_NAME)
+                continue;
+            json_write_key(out, scan_find(field.bytes, GENERIC_FIELD_NAME).bytes);
+            write_unknown(out, &value);
+            buffer_append_byte(out, ',');
+        }
+    }
+}
+
+static void write_frame_args(const struct event *event, struct buffer *out)
+{
+    static const char *const display[] = {
+        NULL,           "cookie",         "token",           NULL,
+        "present_type", "on_time_finish", "gpu_composition", "jank_type"};
+    static const char *const surface[] = {
+        NULL,         "cookie",       "token",          "display_frame_token", NULL,
+        "layer_name", "present_type", "on_time_finish", "gpu_composition",     "jank_type"};
+    const bool is_surface = event->frame_kind >= FRAME_EXPECTED_SURFACE;
+    const char *const *names = is_surface ? surface : display;
+    struct bytes rest = event->frame;
+    for (struct field field; scan_field(&rest, &field);)
+        if (field.number < (is_surface ? COUNT_OF(surface) : COUNT_OF(display)) &&
+            names[field.number])
+            write_member(out, names[field.number], &field);
+}
+
+void json_write_args(const struct event *event, struct buffer *out)
+{
+    if (event->message.data) {
+        buffer_append(out, BYTES("\"message\":"));
+        text_append_json(out, event->message);
+        buffer_append_byte(out, ',');
+    }
+    write_track_event_args(event, out);
+    write_ftrace_args(&event->ftrace, out);
+    write_frame_args(event, out);
+}

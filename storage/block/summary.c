@@ -1,0 +1,91 @@
+#include "storage/block/summary.h"
+
+#include "protocol/events/bundles.h"
+#include "protocol/events/ledger.h"
+#include "protocol/wire/encoder.h"
+#include "storage/block/block.h"
+
+struct summary {
+    struct ledger ledger;
+    struct bundle_queue bundles;
+    uint64_t bundle_count;
+};
+
+struct summary *summary_new(void)
+{
+    struct summary *summary = NEW(struct summary);
+    summary->bundles.skips_wakings = true;
+    return summary;
+}
+
+/* An end that may not match the top begin stays, and shields what is below it from later ends. */
+static void add_moment(struct summary *summary, const struct moment *moment)
+{
+    struct marks marks;
+    marks_read(moment, &marks);
+    for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
+        struct account *account = ledger_account(&summary->ledger, mark->key, moment->time);
+        const struct mark *top =
+            account->depth > 0 ? &account->entries.items[account->depth - 1].mark : NULL;
+        if (mark->role == MARK_END && top && top->role == MARK_BEGIN && mark_surely_ends(mark, top))
+            account_remove(account, account->depth - 1);
+        else
+            ledger_add(&summary->ledger, account, moment, mark);
+    }
+}
+
+void summary_add(struct summary *summary, const struct record *record)
+{
+    if (record->kind != RECORD_BUNDLE) {
+        const struct moment moment = moment_of(record);
+        add_moment(summary, &moment);
+    } else if (record_payload(record).number == PACKET_FTRACE_EVENTS) {
+        bundle_queue_push(&summary->bundles, record, summary->bundle_count++, 0);
+    }
+}
+
+struct map_key extent_key(const struct record *extent)
+{
+    struct bytes body = extent->body;
+    uint64_t family = 0;
+    uint64_t id = 0;
+    scan_varint(&body, &family);
+    scan_varint(&body, &id);
+    return mark_key(extent->machine, (enum family)(family & 0xff), id);
+}
+
+static void write_extents(const struct ledger *ledger, struct record_sink *sink)
+{
+    struct buffer body = {0};
+    MAP_EACH (account, ledger->accounts) {
+        if (!account->has_dropped)
+            continue;
+        const struct map_key key = MAP_KEY_OF(ledger->accounts, account);
+        body.size = 0;
+        encode_varint(&body, key_family(key));
+        encode_varint(&body, key.low);
+        struct record extent = record_at(RECORD_METADATA, account->first, buffer_bytes(&body));
+        extent.last = account->last;
+        extent.machine = key_machine(key);
+        sink->add(sink, STREAM_EXTENTS, &extent);
+    }
+    buffer_free(&body);
+}
+
+void summary_finish(struct summary *summary, struct record_sink *sink)
+{
+    /* Bundles share no key with other records, so they can have a pass of their own. */
+    for (struct bundle *top; (top = bundle_queue_top(&summary->bundles)) != NULL;
+         bundle_queue_advance(&summary->bundles)) {
+        const struct moment moment = bundle_moment(top);
+        add_moment(summary, &moment);
+    }
+    struct entry_list left = ledger_list(&summary->ledger);
+    ARRAY_EACH (entry, left.entries)
+        sink->add(sink, STREAM_SUMMARY, &(*entry)->record);
+    write_extents(&summary->ledger, sink);
+    ARRAY_FREE(left.entries);
+    bundle_queue_free(&summary->bundles);
+    ledger_free(&summary->ledger);
+    free(summary);
+}

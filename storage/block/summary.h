@@ -1,0 +1,21 @@
+/* A block's summary lets a window skip the block.
+ *
+ * STREAM_SUMMARY holds what the block leaves behind, as records: begins and ends that it does not
+ * pair, and the last of each value. Replaying those has the same effect as replaying the block.
+ * STREAM_EXTENTS holds, for each key that had anything left out, the times of its first and last
+ * marks. Between them the summary does not stand in for the block. */
+#pragma once
+
+#include "protocol/base/map.h"
+#include "protocol/resolve/record.h"
+
+struct summary;
+
+struct summary *summary_new(void);
+/* Takes a block's STREAM_EVENTS in order, and its STREAM_BUNDLES. */
+void summary_add(struct summary *summary, const struct record *record);
+/* Gives `sink` the rows, with their stream as the lane, and frees the summary. */
+void summary_finish(struct summary *summary, struct record_sink *sink);
+
+/* The key of a row of STREAM_EXTENTS. */
+struct map_key extent_key(const struct record *extent);

@@ -1,0 +1,30 @@
+/* Loads a snapshot's intervals when they are first needed, and drops each after its last record. */
+#pragma once
+
+#include "protocol/events/pairing.h"
+#include "storage/read/snapshot.h"
+#include "storage/read/workspace.h"
+
+struct cached_page;
+
+struct loaded_interval {
+    struct interval interval;
+    size_t memory;
+};
+
+struct definitions {
+    struct interval_source source;
+    struct snapshot *snapshot; /* these two are borrowed */
+    struct workspace *workspace;
+    MAP(struct loaded_interval *) loaded;
+    MAP(struct cached_page *) cached; /* by position in the snapshot */
+};
+
+void definitions_init(struct definitions *definitions, struct snapshot *snapshot,
+                      struct workspace *workspace);
+void definitions_free(struct definitions *definitions);
+
+/* NULL for id 0. The result lasts until definitions_used() returns true for it. */
+const struct interval *definitions_get(struct definitions *definitions, uint32_t id);
+/* Counts off one of the snapshot's records of the interval. Returns true after the last. */
+bool definitions_used(struct definitions *definitions, uint32_t id);

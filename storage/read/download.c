@@ -1,0 +1,246 @@
+/* Writes each trace's head in turn, and then merges their steps by time. One trace is the same with
+ * nothing to merge. */
+#include "storage/read/download.h"
+
+#include "storage/read/source.h"
+
+#define BYTES_PER_TURN (512 * KIB)
+#define WORK_PER_TURN (4 * MIB)
+#define WORK_OF_OPENING (32 * KIB)
+
+/* What a download is taken to need before it shows otherwise. */
+#define STARTING_MEMORY_BYTES (2 * MIB)
+
+struct member {
+    struct heap_node node;
+    struct source *source; /* NULL before it opens, and after it ends */
+    int64_t shift_ns;
+};
+
+struct download {
+    struct store *store;
+    struct download_options options;
+    StoredTrace *subject;
+    struct placements placements;
+    bool is_merge;
+    struct pftrace_merge merge;
+    struct snapshot *first; /* of a single trace, which was placed by it */
+
+    struct workspace workspace;
+    struct member *members;
+    size_t prepared;
+    bool is_begun;
+    struct heap heap;
+    size_t memory; /* as last added to the store's total */
+};
+
+static void account(struct download *download, size_t memory)
+{
+    download->store->read_bytes += memory - download->memory;
+    download->memory = memory;
+}
+
+static struct download *download_new(struct store *store, const struct download_options *options,
+                                     struct error *error)
+{
+    if (store->read_bytes > 0 && store->read_bytes + STARTING_MEMORY_BYTES > READ_SHARE(store)) {
+        error_set(error, ERROR_UNAVAILABLE,
+                  "memory_budget: other downloads are using all the memory for reads");
+        return NULL;
+    }
+    struct download *download = NEW(struct download);
+    download->store = store;
+    download->options = *options;
+    workspace_init(&download->workspace, READ_SHARE(store));
+    account(download, STARTING_MEMORY_BYTES);
+    return download;
+}
+
+static struct download *finish_opening(struct download *download, bool ok)
+{
+    if (!ok) {
+        download_close(download);
+        return NULL;
+    }
+    download->members = memory_zeroed(download->placements.traces.count, sizeof *download->members);
+    /* Every trace will have pages open, so the first ones must not take all the room. */
+    download->workspace.width = download->placements.traces.count;
+    return download;
+}
+
+struct download *download_trace(struct store *store, struct trace_id id,
+                                const struct download_options *options, struct error *error)
+{
+    struct download *download = download_new(store, options, error);
+    if (!download)
+        return NULL;
+    download->first = snapshot_open(store, id, error);
+    if (download->first)
+        download->subject = MESSAGE_COPY(StoredTrace, download->first->trace);
+    return finish_opening(download, download->first && place_trace(download->subject, options,
+                                                                   &download->placements, error));
+}
+
+/* A merge that silently lacked a trace that was asked for by id would mislead. */
+static bool check_found(struct store *store, const struct selection *selection,
+                        const struct trace_list *list, struct error *error)
+{
+    for (size_t i = 0; list->traces.count < selection->ids.count && i < selection->ids.count; i++) {
+        StoredTrace *trace = store_describe(store, selection->ids.items[i], error);
+        if (!trace)
+            return false;
+        MESSAGE_FREE(trace);
+    }
+    return list->traces.count > 0 || FAIL(error, ERROR_NOT_FOUND, "no trace matches the selectors");
+}
+
+struct download *download_merge(struct store *store, const struct selection *selection,
+                                const struct download_options *options, struct error *error)
+{
+    struct download *download = download_new(store, options, error);
+    if (!download)
+        return NULL;
+    struct trace_list list = {0};
+    const bool ok =
+        store_list(store, selection, (struct list_cursor){0}, MAX_MERGED_TRACES, &list, error) &&
+        (!list.has_more || FAIL(error, ERROR_LIMIT, "max_merged_traces: more than %d traces match",
+                                MAX_MERGED_TRACES)) &&
+        check_found(store, selection, &list, error) &&
+        place_merge(&list, options, &download->placements, error);
+    if (ok)
+        download->subject = MESSAGE_COPY(StoredTrace, list.traces.items[0]);
+    download->is_merge = true;
+    download->merge.epoch_ns = MAX(download->placements.start_ns, 1);
+    trace_list_free(&list);
+    return finish_opening(download, ok);
+}
+
+const StoredTrace *download_subject(const struct download *download)
+{
+    return download->subject;
+}
+
+static bool end_member(struct member *member, struct buffer *out, struct error *error)
+{
+    struct source *source = member->source;
+    member->source = NULL;
+    return source_close(source, out, error);
+}
+
+static bool peek(struct member *member)
+{
+    int64_t time = 0;
+    if (!source_peek(member->source, &time))
+        return false;
+    member->node.time = saturating_add(time, member->shift_ns);
+    return true;
+}
+
+/* A trace that was deleted after the merge began is left out. */
+static bool open_member(struct download *download, struct member *member, struct buffer *out,
+                        struct error *error)
+{
+    const struct placement *placement = &download->placements.traces.items[download->prepared];
+    struct snapshot *snapshot =
+        download->is_merge ? snapshot_open(download->store, placement->id, error) : download->first;
+    download->first = NULL;
+    download->workspace.work += WORK_OF_OPENING;
+    if (!snapshot) {
+        download->prepared++;
+        return error->code == ERROR_NOT_FOUND;
+    }
+    member->node.arrival = download->prepared;
+    member->shift_ns = download->is_merge ? placement->wall_offset_ns : 0;
+    member->source =
+        source_new(snapshot, placement, &download->options,
+                   download->is_merge ? &download->merge : NULL, &download->workspace, out);
+    return true;
+}
+
+static bool prepare_next(struct download *download, struct buffer *out, struct error *error)
+{
+    struct member *member = &download->members[download->prepared];
+    if (!member->source)
+        return open_member(download, member, out, error);
+    if (source_prepare(member->source, out))
+        return true;
+    download->prepared++;
+    if (!peek(member))
+        return end_member(member, out, error);
+    heap_push(&download->heap, &member->node);
+    return true;
+}
+
+static bool merge_next(struct download *download, struct buffer *out, struct error *error)
+{
+    struct member *member = CONTAINER_OF(heap_top(&download->heap), struct member, node);
+    source_step(member->source, out);
+    if (!peek(member)) {
+        heap_pop(&download->heap);
+        download->workspace.width--;
+        return end_member(member, out, error);
+    }
+    if (download->heap.nodes.count > 1)
+        heap_top_changed(&download->heap);
+    return true;
+}
+
+/* Ends the turn: nothing written after a failed read may be sent, and memory must be in bounds. */
+static bool check_members(struct download *download, struct error *error)
+{
+    size_t memory = workspace_memory(&download->workspace);
+    for (size_t i = 0; i < download->placements.traces.count; i++) {
+        const struct source *source = download->members[i].source;
+        if (source && source_failure(source)) {
+            *error = *source_failure(source);
+            return false;
+        }
+        memory += source ? source_memory(source) : 0;
+    }
+    account(download, MAX(memory, STARTING_MEMORY_BYTES));
+    const struct store *store = download->store;
+    return store->read_bytes <= store->options.memory_bytes || memory <= READ_SHARE(store) / 8 ||
+           FAIL(error, ERROR_UNAVAILABLE,
+                "memory_budget: this download needs more memory than the server has free");
+}
+
+bool download_read(struct download *download, struct buffer *out, bool *is_done,
+                   struct error *error)
+{
+    const size_t count = download->placements.traces.count;
+    const size_t size_limit = out->size + BYTES_PER_TURN;
+    const uint64_t work_limit = download->workspace.work + WORK_PER_TURN;
+    if (!download->is_begun && download->options.format == DOWNLOAD_PFTRACE)
+        pftrace_begin_file(download->is_merge ? &download->merge : NULL, out);
+    download->is_begun = true;
+    bool ok = true;
+    while (ok && out->size < size_limit && download->workspace.work < work_limit) {
+        if (download->prepared < count)
+            ok = prepare_next(download, out, error);
+        else if (heap_top(&download->heap))
+            ok = merge_next(download, out, error);
+        else
+            break;
+    }
+    *is_done = download->prepared == count && !heap_top(&download->heap);
+    return ok && check_members(download, error);
+}
+
+void download_close(struct download *download)
+{
+    if (!download)
+        return;
+    struct error ignored;
+    for (size_t i = 0; download->members && i < download->placements.traces.count; i++)
+        if (download->members[i].source)
+            end_member(&download->members[i], NULL, &ignored);
+    account(download, 0);
+    snapshot_close(download->first);
+    heap_free(&download->heap);
+    free(download->members);
+    buffer_free(&download->workspace.decoded);
+    pftrace_merge_free(&download->merge);
+    placements_free(&download->placements);
+    MESSAGE_FREE(download->subject);
+    free(download);
+}

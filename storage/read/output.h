@@ -1,0 +1,28 @@
+/* Where one trace's part of a download goes: a writer of one format. */
+#pragma once
+
+#include "protocol/events/event.h"
+#include "protocol/output/pftrace.h"
+#include "storage/read/cursor.h"
+
+/* A format takes either records or events, and leaves the other functions NULL. */
+struct output {
+    struct buffer *out; /* set before each call */
+
+    void (*write_record)(struct output *output, const struct record *record,
+                         const struct interval *interval);
+    void (*end_context)(struct output *output);
+    void (*end_interval)(struct output *output, uint32_t interval);
+
+    void (*write_event)(struct output *output, const struct event *event);
+
+    /* Writes whatever comes last unless `out` is NULL, and frees the output. */
+    void (*close)(struct output *output);
+};
+
+/* The snapshot, workspace and directory are borrowed. If `directory` is not NULL, the descriptors
+ * that it keeps are sent when an event first uses them. It writes its opening to `out`. */
+struct output *pftrace_output_new(struct snapshot *snapshot, struct workspace *workspace,
+                                  const struct pftrace_options *options,
+                                  struct directory *directory, struct buffer *out);
+struct output *ndjson_output_new(const StoredTrace *trace, int64_t wall_offset_ns);

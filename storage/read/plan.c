@@ -1,0 +1,210 @@
+#include "storage/read/plan.h"
+
+#include "protocol/events/marks.h"
+#include "storage/block/summary.h"
+
+/* The times of one key in one block; a single mark has `first` equal to `last`. */
+struct span {
+    int64_t first;
+    int64_t last;
+    size_t block;
+};
+
+struct extent {
+    struct span span;
+    struct map_key key;
+};
+
+/* What is known to be read of a key that pairs. */
+struct known {
+    ARRAY(struct span) marks; /* in order of time */
+    ARRAY(struct span) live;
+};
+
+struct planner {
+    struct plan *plan;
+    struct snapshot *snapshot;
+    struct workspace *workspace;
+    MAP(struct known) keys;
+    ARRAY(struct extent) extents; /* of keys that pair, and are not live so far */
+    struct window *needed;        /* for each block, closed at both ends */
+};
+
+static struct map_key live_key(size_t block, struct map_key key)
+{
+    return KEY((uint64_t)block << 24 | key.high, key.low);
+}
+
+static bool pairs(struct map_key key)
+{
+    return key_family(key) < FAMILY_COUNTER;
+}
+
+static bool holds_events(const struct page *page)
+{
+    return page->stream == STREAM_EVENTS || page->stream == STREAM_BUNDLES;
+}
+
+static bool is_summarised(const struct snapshot *snapshot, const struct page *page)
+{
+    return snapshot->is_summarised.items[snapshot_block_of(snapshot, page)];
+}
+
+static void collect_marks(struct planner *planner)
+{
+    struct moments moments;
+    moments_init(&moments, planner->snapshot, planner->workspace);
+    moments.bundles.skips_wakings = true;
+    ARRAY_EACH (page, planner->snapshot->pages.pages)
+        if (page->stream == STREAM_SUMMARY ||
+            (holds_events(page) && !is_summarised(planner->snapshot, page)))
+            cursor_add_page(&moments.cursor, page);
+    for (const struct moment *moment; (moment = moments_peek(&moments)) != NULL;
+         moments_advance(&moments)) {
+        struct marks marks;
+        marks_read(moment, &marks);
+        if (marks.count > 0 && pairs(marks.items[0].key)) {
+            struct known *known = MAP_AT(planner->keys, marks.items[0].key);
+            ARRAY_PUSH(known->marks,
+                       (struct span){moment->time, moment->time,
+                                     snapshot_block_of(planner->snapshot, moments.page)});
+        }
+    }
+    moments_free(&moments);
+}
+
+/* Equal times are in the order of their blocks. */
+static bool ends_before(const struct span *a, const struct span *b)
+{
+    return a->last < b->first || (a->last == b->first && a->block < b->block);
+}
+
+static bool interleave(const struct span *a, const struct span *b)
+{
+    return a->block != b->block && !ends_before(a, b) && !ends_before(b, a);
+}
+
+static bool is_disturbed(const struct known *known, const struct span *extent)
+{
+    size_t at = 0;
+    for (size_t end = known->marks.count; at < end;) {
+        const size_t middle = (at + end) / 2;
+        if (known->marks.items[middle].last < extent->first)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    for (; at < known->marks.count && known->marks.items[at].first <= extent->last; at++)
+        if (interleave(&known->marks.items[at], extent))
+            return true;
+    for (size_t i = known->live.count; i-- > 0;)
+        if (interleave(&known->live.items[i], extent))
+            return true;
+    return false;
+}
+
+static void make_live(struct planner *planner, const struct extent *extent)
+{
+    struct window *needed = &planner->needed[extent->span.block];
+    *MAP_AT(planner->plan->live, live_key(extent->span.block, extent->key)) = true;
+    needed->from = MIN(needed->from, extent->span.first);
+    needed->to = MAX(needed->to, extent->span.last);
+    if (pairs(extent->key)) {
+        struct known *known = MAP_AT(planner->keys, extent->key);
+        ARRAY_PUSH(known->live, extent->span);
+    }
+}
+
+static bool holds_edge(const struct span *span, int64_t edge)
+{
+    return span->first < edge && edge <= span->last;
+}
+
+static void read_extents(struct planner *planner, struct window window)
+{
+    struct cursor cursor;
+    cursor_init(&cursor, planner->snapshot, planner->workspace, CURSOR_BY_ARRIVAL);
+    cursor_add_stream(&cursor, STREAM_EXTENTS);
+    for (const struct position *at; (at = cursor_peek(&cursor)) != NULL; cursor_advance(&cursor)) {
+        const struct extent extent = {
+            {at->record.first, at->record.last, snapshot_block_of(planner->snapshot, at->page)},
+            extent_key(&at->record)};
+        if (holds_edge(&extent.span, window.from) ||
+            (pairs(extent.key) && holds_edge(&extent.span, window.to)))
+            make_live(planner, &extent);
+        else if (pairs(extent.key))
+            ARRAY_PUSH(planner->extents, extent);
+    }
+    cursor_free(&cursor);
+}
+
+/* An extent that becomes live brings marks of its own, which may disturb further ones. */
+static void spread_liveness(struct planner *planner)
+{
+    for (size_t before = SIZE_MAX; planner->extents.count < before;) {
+        before = planner->extents.count;
+        planner->extents.count = 0;
+        for (size_t i = 0; i < before; i++) {
+            const struct extent extent = planner->extents.items[i];
+            const struct known *known = MAP_FIND(planner->keys, extent.key);
+            if (known && is_disturbed(known, &extent.span))
+                make_live(planner, &extent);
+            else if (known)
+                planner->extents.items[planner->extents.count++] = extent;
+        }
+    }
+}
+
+static bool is_needed(const struct planner *planner, const struct page *page, struct window window)
+{
+    const struct window *needed = &planner->needed[snapshot_block_of(planner->snapshot, page)];
+    if (!holds_events(page))
+        return page->stream == STREAM_SUMMARY && !window_is_whole(window);
+    return !is_summarised(planner->snapshot, page) ||
+           (page->first < window.to && page->last >= window.from) ||
+           (page->first <= needed->to && page->last >= needed->from);
+}
+
+void plan_window(struct plan *plan, struct window window, struct moments *moments)
+{
+    struct snapshot *snapshot = moments->cursor.snapshot;
+    const size_t blocks = snapshot->blocks.blocks.count;
+    struct planner planner = {.plan = plan,
+                              .snapshot = snapshot,
+                              .workspace = moments->cursor.workspace,
+                              .needed = memory_zeroed(blocks, sizeof *planner.needed)};
+    bool has_summary = false;
+    *plan = (struct plan){.snapshot = snapshot};
+    for (size_t i = 0; i < blocks; i++) {
+        planner.needed[i] = (struct window){INT64_MAX, INT64_MIN};
+        has_summary |= snapshot->is_summarised.items[i];
+    }
+    if (has_summary && !window_is_whole(window)) {
+        collect_marks(&planner);
+        read_extents(&planner, window);
+        spread_liveness(&planner);
+    }
+    ARRAY_EACH (page, snapshot->pages.pages)
+        if (is_needed(&planner, page, window))
+            cursor_add_page(&moments->cursor, page);
+    MAP_EACH (known, planner.keys) {
+        ARRAY_FREE(known->marks);
+        ARRAY_FREE(known->live);
+    }
+    MAP_FREE(planner.keys);
+    ARRAY_FREE(planner.extents);
+    free(planner.needed);
+}
+
+bool plan_takes(const struct plan *plan, const struct page *page, struct map_key key)
+{
+    const bool is_live =
+        !is_summarised(plan->snapshot, page) ||
+        MAP_FIND(plan->live, live_key(snapshot_block_of(plan->snapshot, page), key));
+    return is_live != (page->stream == STREAM_SUMMARY);
+}
+
+void plan_free(struct plan *plan)
+{
+    MAP_FREE(plan->live);
+}

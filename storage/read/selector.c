@@ -1,0 +1,323 @@
+#include "storage/read/selector.h"
+
+#include "protocol/events/flows.h"
+
+#define ACCOUNT_MEMORY_BYTES 512
+
+enum stage {
+    CARRYING,
+    BEFORE,
+    OPENING,
+    READING
+};
+
+struct selector {
+    struct definitions *definitions;
+    struct directory *directory;
+    struct output *output;
+    struct window window;
+    const struct filter *filter;
+    bool pairs; /* else every moment is simply written */
+
+    enum stage stage;
+    struct cursor carried;
+    struct plan plan;
+    struct moments moments;
+    struct pairing pairing;
+    struct entry_list opening; /* what is in force at the window's start */
+    size_t opened;
+    size_t open_slices; /* written, and not yet ended */
+
+    struct event event;
+    struct flows flows;
+    struct buffer storage;
+};
+
+struct selector *selector_new(struct definitions *definitions, struct directory *directory,
+                              struct output *output, struct window window,
+                              const struct filter *filter)
+{
+    struct selector *selector = NEW(struct selector);
+    selector->definitions = definitions;
+    selector->directory = directory;
+    selector->output = output;
+    selector->window = window;
+    selector->filter = filter_is_empty(filter) ? NULL : filter;
+    selector->pairs = selector->filter || !window_is_whole(window);
+    selector->pairing = (struct pairing){.intervals = &definitions->source, .directory = directory};
+    cursor_init(&selector->carried, definitions->snapshot, definitions->workspace,
+                CURSOR_BY_ARRIVAL);
+    ARRAY_EACH (page, definitions->snapshot->pages.pages)
+        if (page->has_carried && page->stream < STREAM_COUNT && output->write_record)
+            cursor_add_page(&selector->carried, page);
+    moments_init(&selector->moments, definitions->snapshot, definitions->workspace);
+    plan_window(&selector->plan, window, &selector->moments);
+    return selector;
+}
+
+void selector_free(struct selector *selector)
+{
+    if (!selector)
+        return;
+    cursor_free(&selector->carried);
+    plan_free(&selector->plan);
+    moments_free(&selector->moments);
+    pairing_free(&selector->pairing);
+    ARRAY_FREE(selector->opening.entries);
+    event_free(&selector->event);
+    flows_free(&selector->flows);
+    buffer_free(&selector->storage);
+    free(selector);
+}
+
+size_t selector_memory(const struct selector *selector)
+{
+    return selector->moments.bundles.memory +
+           MAP_COUNT(selector->pairing.ledger.accounts) * ACCOUNT_MEMORY_BYTES;
+}
+
+static void write_record(struct selector *selector, const struct record *record)
+{
+    selector->output->write_record(selector->output, record,
+                                   definitions_get(selector->definitions, record->interval));
+}
+
+static void write_cut(struct selector *selector, const struct bundle *bundle,
+                      const struct bundled *events, size_t count)
+{
+    const struct record cut = bundle_write(bundle, events, count, &selector->storage);
+    write_record(selector, &cut);
+}
+
+/* Of an ftrace bundle, what later data needs is everything but its events. Any other carried record
+ * is written whole and once, here; of a series, only the part up to the window is needed. */
+static void write_carried(struct selector *selector, const struct record *record)
+{
+    if (bundle_can_be_cut(record)) {
+        struct bundle_queue queue = {0};
+        bundle_queue_push(&queue, record, 0, 0);
+        write_cut(selector, bundle_queue_top(&queue), NULL, 0);
+        bundle_queue_free(&queue);
+    } else if (record->first < selector->window.to ||
+               (record->kind != RECORD_BUNDLE &&
+                record_payload(record).number != PACKET_HEAP_PROFILE)) {
+        write_record(selector, record);
+    }
+}
+
+static bool counts(const struct selector *selector, const struct mark *mark)
+{
+    const struct page *page = selector->moments.page;
+    return !(mark->is_extra && page->stream == STREAM_SUMMARY) &&
+           plan_takes(&selector->plan, page, mark->key);
+}
+
+static void note_before(struct selector *selector, const struct moment *moment)
+{
+    struct ledger *ledger = &selector->pairing.ledger;
+    struct marks marks;
+    marks_read(moment, &marks);
+    for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
+        if (!counts(selector, mark))
+            continue;
+        if (mark->role == MARK_BEGIN)
+            pairing_begin(&selector->pairing, moment, mark);
+        else if (mark->role == MARK_END)
+            pairing_end(&selector->pairing, moment, mark);
+        else
+            ledger_add(ledger, ledger_account(ledger, mark->key, moment->time), moment, mark);
+    }
+    const struct record *record = moment->record;
+    if (!moment->bundled && !record->carried && selector->moments.page->stream != STREAM_SUMMARY &&
+        record->last >= selector->window.from + (record->kind == RECORD_TRACK_EVENT)) {
+        const struct mark span = {.role = MARK_BEGIN, .key = mark_key(0, FAMILY_SPAN, 0)};
+        ledger_add(ledger, ledger_account(ledger, span.key, moment->time), moment, &span);
+    }
+}
+
+static void advance(struct selector *selector)
+{
+    struct moments *moments = &selector->moments;
+    const uint32_t interval = moments->moment.record->interval;
+    const bool is_used = moments_ends_record(moments) && moments->page->stream != STREAM_SUMMARY;
+    selector->definitions->workspace->work += 64;
+    moments_advance(moments);
+    if (is_used && definitions_used(selector->definitions, interval) &&
+        selector->output->end_interval)
+        selector->output->end_interval(selector->output, interval);
+}
+
+bool selector_prepare(struct selector *selector)
+{
+    if (selector->stage == CARRYING) {
+        const struct position *at = cursor_peek(&selector->carried);
+        if (at && at->record.carried)
+            write_carried(selector, &at->record);
+        if (at)
+            cursor_advance(&selector->carried);
+        else
+            selector->stage = BEFORE;
+        return true;
+    }
+    const struct moment *moment = moments_peek(&selector->moments);
+    if (moment && moment->time < selector->window.from) {
+        note_before(selector, moment);
+        advance(selector);
+        return true;
+    }
+    selector->opening = ledger_list(&selector->pairing.ledger);
+    selector->stage = OPENING;
+    return false;
+}
+
+/* Dropping some of a CPU's switches would show tasks running that were not. */
+static bool is_scheduling(const struct event *event)
+{
+    return event->type == EVENT_FTRACE &&
+           (event->ftrace.kind == FTRACE_SCHED_SWITCH ||
+            event->ftrace.kind == FTRACE_TASK_NEWTASK || event->ftrace.kind == FTRACE_TASK_RENAME);
+}
+
+/* Reads the moment into `event` if anything needs that, and returns whether it passes the filter.
+ */
+static bool examine(struct selector *selector, const struct moment *moment, bool *is_event)
+{
+    *is_event = (selector->filter || selector->output->write_event) &&
+                event_read(&selector->event, moment,
+                           definitions_get(selector->definitions, moment->record->interval),
+                           selector->directory);
+    if (!selector->filter || moment->record->kind == RECORD_REPEAT)
+        return true;
+    if (!*is_event)
+        return filter_passes(selector->filter, &(struct event){0});
+    return selector->output->write_record && is_scheduling(&selector->event)
+               ? filter_passes_kind(selector->filter, &selector->event)
+               : filter_passes(selector->filter, &selector->event);
+}
+
+/* The flows of an event outside the window would link to slices that were not their neighbours. */
+static void write_outside(struct selector *selector, const struct record *record, bool is_event)
+{
+    if (selector->output->write_record) {
+        const struct record written = flows_remove(&selector->flows, record);
+        write_record(selector, &written);
+    } else if (is_event) {
+        selector->output->write_event(selector->output, &selector->event);
+    }
+}
+
+static void write_opening(struct selector *selector, struct entry *entry)
+{
+    struct bundle_queue queue = {0};
+    struct moment moment = moment_of(&entry->record);
+    if (bundle_can_be_cut(&entry->record)) {
+        bundle_queue_push(&queue, &entry->record, 0, 0);
+        moment = bundle_moment(bundle_queue_top(&queue));
+    }
+    const enum family family = key_family(entry->mark.key);
+    bool is_event = false;
+    entry->is_wanted = examine(selector, &moment, &is_event);
+    /* Extra counters and old task names are there for Perfetto, and were not events at that time.
+     */
+    const bool is_made_up = moment.record->interval == 0 && family == FAMILY_COUNTER;
+    if (entry->is_wanted)
+        write_outside(selector, &entry->record, is_event && !is_made_up && family != FAMILY_TASK);
+    selector->open_slices += entry->is_wanted && family < FAMILY_COUNTER;
+    bundle_queue_free(&queue);
+}
+
+/* Returns whether the moment is wanted, given whether it `passes` by itself. */
+static bool pair(struct selector *selector, const struct moment *moment, const struct mark *mark,
+                 bool passes)
+{
+    if (mark->role == MARK_BEGIN) {
+        struct entry *begin = pairing_begin(&selector->pairing, moment, mark);
+        if (begin)
+            begin->is_wanted = passes;
+        selector->open_slices += begin && passes;
+    } else if (mark->role == MARK_END) {
+        const struct entry *begin = pairing_end(&selector->pairing, moment, mark);
+        selector->open_slices -= begin && begin->is_wanted;
+        return begin ? begin->is_wanted : passes;
+    }
+    return passes;
+}
+
+/* A bundle is written, with the events that were kept, at its last one in the window. */
+static void keep_bundled(struct selector *selector, const struct moment *moment, bool is_wanted)
+{
+    const struct bundle *bundle = moment->bundle;
+    moment->bundled->is_kept = is_wanted;
+    if (!bundle_is_at_last(bundle) && moment->bundled[1].time < selector->window.to)
+        return;
+    ARRAY_EACH (event, bundle->events) {
+        if (event->is_kept) {
+            write_cut(selector, bundle, event, (size_t)(moment->bundled + 1 - event));
+            return;
+        }
+    }
+}
+
+static void select_inside(struct selector *selector, const struct moment *moment)
+{
+    bool is_event = false;
+    bool is_wanted = examine(selector, moment, &is_event);
+    if (selector->pairs) {
+        struct marks marks;
+        marks_read(moment, &marks);
+        is_wanted =
+            marks.count > 0 ? pair(selector, moment, &marks.items[0], is_wanted) : is_wanted;
+    }
+    if (selector->output->write_event) {
+        if (is_wanted && is_event)
+            selector->output->write_event(selector->output, &selector->event);
+    } else if (moment->bundled) {
+        keep_bundled(selector, moment, is_wanted);
+    } else if (is_wanted && !moment->record->carried) {
+        const struct record written =
+            flows_start_unseen(&selector->flows, moment->record,
+                               definitions_get(selector->definitions, moment->record->interval));
+        write_record(selector, &written);
+    }
+}
+
+static void select_after(struct selector *selector, const struct moment *moment)
+{
+    struct marks marks;
+    marks_read(moment, &marks);
+    if (marks.count == 0 || !counts(selector, &marks.items[0]) ||
+        !pair(selector, moment, &marks.items[0], false))
+        return;
+    bool is_event = false;
+    examine(selector, moment, &is_event);
+    const struct record end = mark_isolate(moment, &marks.items[0], &selector->storage);
+    write_outside(selector, &end, is_event);
+}
+
+bool selector_peek(struct selector *selector, int64_t *time)
+{
+    if (selector->stage == OPENING && selector->opened < selector->opening.entries.count) {
+        *time = selector->opening.entries.items[selector->opened]->record.first;
+        return true;
+    }
+    selector->stage = READING;
+    const struct moment *moment = moments_peek(&selector->moments);
+    if (moment)
+        *time = moment->time;
+    return moment && (moment->time < selector->window.to || selector->open_slices > 0 ||
+                      selector->window.to == INT64_MAX);
+}
+
+void selector_step(struct selector *selector)
+{
+    if (selector->stage == OPENING) {
+        write_opening(selector, selector->opening.entries.items[selector->opened++]);
+        return;
+    }
+    const struct moment *moment = moments_peek(&selector->moments);
+    if (moment->time >= selector->window.to && selector->window.to != INT64_MAX)
+        select_after(selector, moment);
+    else if (selector->moments.page->stream != STREAM_SUMMARY)
+        select_inside(selector, moment);
+    advance(selector);
+}
