@@ -1,0 +1,15 @@
+/* The HTTP API, which docs/http-api.md describes. routes.c holds its one table of routes. */
+#pragma once
+
+#include "server/http/http.h"
+#include "server/upload/upload.h"
+
+struct api {
+    struct http_handler handler; /* with api_handle() */
+    struct store *store;
+    struct uploads *uploads;
+    struct pool *readers; /* for every other call into the store */
+    struct tickets *tickets;
+};
+
+void api_handle(struct http_handler *handler, struct request *request);

@@ -1,0 +1,67 @@
+#include "server/api/call.h"
+
+#include "server/describe.h"
+
+void call_free(struct call *call)
+{
+    query_free(&call->query);
+    buffer_free(&call->reply);
+    free(call);
+}
+
+void call_fail(struct call *call, const struct error *error)
+{
+    response_fail(call->request, error);
+    call_free(call);
+}
+
+static void send_reply(struct ticket_wait *wait)
+{
+    struct call *call = CONTAINER_OF(wait, struct call, wait);
+    if (call->reply.size > 0)
+        response_send(call->request, HTTP_STATUS_OK, JSON_TYPE, buffer_bytes(&call->reply));
+    else
+        response_send(call->request, HTTP_STATUS_NO_CONTENT, NULL, BYTES(""));
+    call_free(call);
+}
+
+static void do_work(struct job *job)
+{
+    struct call *call = CONTAINER_OF(job, struct call, job);
+    json_t *reply = NULL;
+    struct error error;
+    if (!call->work(call, &reply, &error))
+        call->error = error;
+    else if (reply)
+        json_append_line(&call->reply, reply);
+}
+
+static void on_work_done(struct job *job)
+{
+    struct call *call = CONTAINER_OF(job, struct call, job);
+    call->wait.reached = send_reply;
+    if (call->error.code != ERROR_NONE)
+        call_fail(call, &call->error);
+    else if (call->wait.ticket > 0)
+        tickets_await(call->api->tickets, &call->wait);
+    else
+        send_reply(&call->wait);
+}
+
+static void on_body_end(struct body_sink *sink, const struct error *cause)
+{
+    static const struct error cut_short = {ERROR_BAD_REQUEST, "the request's body is cut short"};
+    struct call *call = CONTAINER_OF(sink, struct call, sink);
+    if (cause)
+        call_fail(call, cause == &connection_lost ? &cut_short : cause);
+    else
+        pool_submit(call->api->readers, &call->job);
+}
+
+void call_run(struct call *call, call_work *work)
+{
+    call->work = work;
+    call->job = (struct job){.run = do_work, .done = on_work_done};
+    call->sink.end = on_body_end;
+    request_read_body(call->request, &call->sink);
+}

@@ -1,0 +1,191 @@
+/* Downloads and merges. A worker makes one chunk while the loop writes the one before, and none is
+ * begun until the client has taken the one before that. The response's head waits for the first
+ * chunk, so that an early failure still gets its proper status. */
+#include "server/api/call.h"
+#include "server/http/encoding.h"
+#include "server/log.h"
+
+#include <ctype.h>
+
+#define CHUNK_BYTES (256 * KIB)
+#define TURN_NS (20 * NS_PER_MS)
+#define NAME_SOURCE_BYTES 64
+
+struct transfer {
+    struct call *call;
+    bool is_merge;
+    enum encoding encoding;
+    struct body_source source;
+    bool has_begun; /* the response */
+    struct job job;
+    bool is_working; /* then the rest is the worker's */
+
+    struct download *download; /* closed as soon as it is over, for others to have its memory */
+    struct body_encoder *encoder;
+    struct buffer file_name;
+    struct buffer plain;
+    struct buffer chunk;
+    bool is_unwanted;
+    bool is_over;
+    struct error error;
+};
+
+static const struct {
+    const char *type;
+    const char *suffix;
+} formats[] = {
+    [DOWNLOAD_PFTRACE] = {"application/octet-stream", ".pftrace"},
+    [DOWNLOAD_NDJSON] = {"application/x-ndjson", ".ndjson"},
+    [DOWNLOAD_REJECTED] = {"application/octet-stream", "-rejected.pftrace"},
+};
+
+/* Safe in a header, a path and a shell, and neither hidden nor an option. */
+static void append_safe_name(struct buffer *out, const char *source)
+{
+    for (size_t i = 0; i < NAME_SOURCE_BYTES && source[i]; i++) {
+        const uint8_t byte = (uint8_t)source[i];
+        const bool is_joiner = strchr("-.", byte) && i > 0 && isalnum((uint8_t)source[i - 1]);
+        buffer_append_byte(out, isalnum(byte) || is_joiner ? byte : '_');
+    }
+}
+
+static bool open_download(struct transfer *transfer, struct error *error)
+{
+    const struct call *call = transfer->call;
+    const struct download_options *options = &call->query.download;
+    transfer->download =
+        transfer->is_merge
+            ? download_merge(call->api->store, &call->query.selection, options, error)
+            : download_trace(call->api->store, call->id, options, error);
+    if (!transfer->download)
+        return false;
+    const StoredTrace *subject = download_subject(transfer->download);
+    append_safe_name(&transfer->file_name, transfer->is_merge ? "merge" : subject->source);
+    buffer_printf(&transfer->file_name, "-%s%s", trace_id_format(trace_id_of(subject->id)).text,
+                  formats[options->format].suffix);
+    if (transfer->encoding != ENCODING_IDENTITY)
+        transfer->encoder = body_encoder_new(transfer->encoding);
+    return true;
+}
+
+static bool make_chunk(struct transfer *transfer, struct error *error)
+{
+    const uint64_t deadline = uv_hrtime() + TURN_NS;
+    struct buffer *plain = transfer->encoder ? &transfer->plain : &transfer->chunk;
+    transfer->plain.size = transfer->chunk.size = 0;
+    while (!transfer->is_over && plain->size < CHUNK_BYTES && uv_hrtime() < deadline)
+        if (!download_read(transfer->download, plain, &transfer->is_over, error))
+            return false;
+    if (transfer->encoder)
+        body_encoder_run(transfer->encoder, buffer_bytes(plain), transfer->is_over,
+                         &transfer->chunk);
+    return true;
+}
+
+static void take_turn(struct job *job)
+{
+    struct transfer *transfer = CONTAINER_OF(job, struct transfer, job);
+    struct error error;
+    if (transfer->is_unwanted) {
+        transfer->is_over = true;
+    } else if ((!transfer->download && !open_download(transfer, &error)) ||
+               !make_chunk(transfer, &error)) {
+        transfer->error = error;
+        transfer->is_over = true;
+    }
+    if (transfer->is_over && transfer->download)
+        download_close(transfer->download);
+}
+
+static void start_turn(struct transfer *transfer)
+{
+    transfer->is_working = true;
+    pool_submit(transfer->call->api->readers, &transfer->job);
+}
+
+static void begin_response(struct transfer *transfer)
+{
+    struct request *request = transfer->call->request;
+    response_header(request, "Content-Disposition: attachment; filename=\"%s\"",
+                    buffer_string(&transfer->file_name));
+    response_header(request, "Vary: Accept-Encoding");
+    if (transfer->encoder)
+        response_header(request, "Content-Encoding: %s", encoding_name(transfer->encoding));
+    response_begin(request, formats[transfer->call->query.download.format].type, &transfer->source);
+    transfer->has_begun = true;
+}
+
+static void end(struct transfer *transfer)
+{
+    struct request *request = transfer->call->request;
+    const bool is_whole = transfer->error.code == ERROR_NONE;
+    if (transfer->has_begun && !is_whole)
+        log_line(LOG_ERROR, "%s: the download of %s broke off: %s", request->peer.whole,
+                 buffer_string(&transfer->file_name), transfer->error.message);
+    if (transfer->has_begun)
+        response_end(request, is_whole);
+    else
+        response_fail(request, &transfer->error);
+    call_free(transfer->call);
+    body_encoder_free(transfer->encoder);
+    buffer_free(&transfer->file_name);
+    buffer_free(&transfer->plain);
+    buffer_free(&transfer->chunk);
+    free(transfer);
+}
+
+static void proceed(struct body_source *source)
+{
+    struct transfer *transfer = CONTAINER_OF(source, struct transfer, source);
+    struct request *request = transfer->call->request;
+    const enum demand demand = response_demand(request);
+    if (transfer->is_working || demand == DEMAND_WAIT)
+        return;
+    response_write(request, buffer_bytes(&transfer->chunk));
+    transfer->is_unwanted = demand == DEMAND_STOP;
+    if (transfer->is_over)
+        end(transfer);
+    else
+        start_turn(transfer);
+}
+
+static void on_turn_done(struct job *job)
+{
+    struct transfer *transfer = CONTAINER_OF(job, struct transfer, job);
+    transfer->is_working = false;
+    if (transfer->error.code != ERROR_NONE) {
+        end(transfer);
+        return;
+    }
+    if (!transfer->has_begun)
+        begin_response(transfer);
+    proceed(&transfer->source);
+}
+
+static void start(struct call *call, bool is_merge)
+{
+    struct transfer *transfer = NEW(struct transfer);
+    transfer->call = call;
+    transfer->is_merge = is_merge;
+    transfer->encoding =
+        encoding_choose(buffer_bytes(&call->request->headers[HEADER_ACCEPT_ENCODING]));
+    transfer->source.proceed = proceed;
+    transfer->job = (struct job){.run = take_turn, .done = on_turn_done};
+    start_turn(transfer);
+}
+
+void handle_download(struct call *call)
+{
+    start(call, false);
+}
+
+void handle_rejected(struct call *call)
+{
+    call->query.download.format = DOWNLOAD_REJECTED;
+    start(call, false);
+}
+
+void handle_merge(struct call *call)
+{
+    start(call, true);
+}

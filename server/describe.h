@@ -1,0 +1,17 @@
+/* The JSON that every way in and the API share. Any thread may call. */
+#pragma once
+
+#include "protocol/base/buffer.h"
+#include "protocol/base/error.h"
+#include "storage/stored.pb-c.h"
+
+#include <jansson.h>
+
+json_t *describe_trace(const StoredTrace *trace);
+/* `kept` is what a failed upload left behind, or NULL. */
+json_t *describe_error(const struct error *error, const StoredTrace *kept);
+/* Appends `value` as one line, and releases it. */
+void json_append_line(struct buffer *out, json_t *value);
+
+/* "open", "complete" or "partial". */
+const char *trace_state_name(TraceState state);

@@ -1,0 +1,7 @@
+/* A trace sent with nothing around it. The reply is one line of JSON. */
+#pragma once
+
+#include "server/upload/upload.h"
+
+/* Takes over a connection, whose input must then be offered again from its first byte. */
+void bare_start(struct connection *connection, struct uploads *uploads);
