@@ -340,19 +340,19 @@ static void time_out(struct connection *connection)
 void connection_check_time(struct connection *connection)
 {
     const uint64_t waited_ms = now_ms(connection) - connection->since_ms;
+    const bool is_paused = connection->is_paused && !connection->is_input_over;
     if (is_closing(connection))
         return;
     if (is_write_stalled(connection)) {
         log_line(LOG_WARNING, "%s: max_write_stall: the peer read nothing for %d s",
                  connection->peer.whole, MAX_WRITE_STALL_MS / 1000);
         connection_close(connection);
-    } else if (connection->is_paused && !connection->is_input_over) {
-        if (waited_ms >= NETWORK_CHECK_MS && connection->protocol->on_long_pause)
-            connection->protocol->on_long_pause(connection);
-    } else if (waited_ms >= patience_ms(connection)) {
+    } else if (waited_ms >= patience_ms(connection) && !is_paused) {
         if (connection->awaited == AWAIT_CLOSE)
             connection_close(connection);
         else
             time_out(connection);
+    } else if (connection->protocol->on_tick && !connection->is_finishing) {
+        connection->protocol->on_tick(connection);
     }
 }

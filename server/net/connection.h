@@ -24,8 +24,8 @@ struct protocol {
      * peer closed its side. The protocol must get round to connection_finish(). */
     void (*on_input_end)(struct connection *connection, const struct error *cause);
     /* The last three may be NULL. */
-    void (*on_drained)(struct connection *connection);    /* the backlog has been written */
-    void (*on_long_pause)(struct connection *connection); /* each second that a pause lasts */
+    void (*on_drained)(struct connection *connection); /* the backlog has been written */
+    void (*on_tick)(struct connection *connection);    /* each second */
     void (*on_closed)(struct connection *connection);
 };
 
@@ -57,7 +57,7 @@ struct connection {
     struct buffer unread;
     size_t held_bytes;
     enum awaited awaited;
-    uint64_t since_ms;      /* when the wait or the pause began */
+    uint64_t since_ms;      /* when the wait began, or a pause ended */
     size_t backlog_bytes;   /* at the last check, */
     uint64_t last_write_ms; /* and when that last changed */
     bool is_paused;

@@ -21,6 +21,7 @@ struct framed {
     bool is_welcomed;
     UploadAck ack; /* the last one sent */
     enum upload_pause pause;
+    bool is_pause_long; /* it was the same at the last tick */
     enum upload_pause told_pause;
 };
 
@@ -141,17 +142,30 @@ static void on_pause(struct sender *sender, enum upload_pause pause)
     struct framed *framed = CONTAINER_OF(sender, struct framed, sender);
     const enum upload_pause news = pause == PAUSE_BACKLOG ? PAUSE_NONE : pause;
     framed->pause = pause;
+    framed->is_pause_long = false;
     connection_pause(framed->connection, pause != PAUSE_NONE);
     if (news != framed->told_pause)
         send_ack(framed, news);
 }
 
-/* Pings go unread during a pause, so this also shows the client that we are alive. */
-static void on_long_pause(struct connection *connection)
+/* Pings go unread during a pause, so repeating its reason shows the client that we are alive. A
+ * full disk is told to everyone, since it can hold up a welcome or what was read before. */
+static void on_tick(struct connection *connection)
 {
     struct framed *framed = connection->session;
-    if (!connection_has_backlog(connection))
-        send_ack(framed, framed->pause);
+    const enum upload_pause pause = framed->uploads->pressure == PRESSURE_DISK ? PAUSE_DISK
+                                    : framed->is_pause_long                    ? framed->pause
+                                                                               : PAUSE_NONE;
+    const bool has_lifted = framed->told_pause != PAUSE_NONE && framed->pause == PAUSE_NONE;
+    framed->is_pause_long = true;
+    if (pause == PAUSE_DISK && !framed->is_welcomed) {
+        struct error error;
+        error_set(&error, ERROR_DISK, "%s", upload_pause_reason(pause));
+        send_error(framed, &error);
+        connection_finish(connection);
+    } else if ((pause != PAUSE_NONE || has_lifted) && !connection_has_backlog(connection)) {
+        send_ack(framed, pause);
+    }
 }
 
 static void on_outcome(struct sender *sender, const struct upload_outcome *outcome)
@@ -283,7 +297,7 @@ void framed_start(struct connection *connection, struct uploads *uploads)
 {
     static const struct protocol protocol = {.on_input = on_input,
                                              .on_input_end = on_input_end,
-                                             .on_long_pause = on_long_pause,
+                                             .on_tick = on_tick,
                                              .on_closed = on_closed};
     struct framed *framed = NEW(struct framed);
     framed->sender = (struct sender){offer_frame, on_durable, on_pause, on_outcome};

@@ -19,8 +19,8 @@ struct uploads {
     struct network *network;
     size_t max_queued_bytes;
     size_t queued_bytes;
-    struct list blocked; /* by the store's pressure */
-    enum store_pressure pressure;
+    struct list blocked;          /* by the store's pressure */
+    enum store_pressure pressure; /* as last checked */
     bool is_stopping;
 };
 
