@@ -9,8 +9,9 @@
 static void stop_if_running(void *object)
 {
     struct server *server = object;
-    if (server->process->pid > 0)
+    if (server->process && server->process->pid > 0)
         server_stop(server, SIGTERM);
+    server->process = NULL; /* it is released next, and each start has registered this call */
 }
 
 void server_resume(struct server *server)
