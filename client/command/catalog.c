@@ -116,7 +116,7 @@ static bool add_change(json_t *changes, const struct given_flag *flag)
         json_object_set_new(changes, "keep", json_boolean(strcmp(flag->name, "keep") == 0));
     else if (strcmp(flag->value, "auto") == 0)
         json_object_set_new(changes, "wall_offset_ns", json_null());
-    else if (text_parse_signed(value, &ns) || parse_duration(flag->value, &ns))
+    else if (text_parse_signed(value, &ns) || parse_offset(flag->value, &ns))
         json_object_set_new(changes, "wall_offset_ns", json_sprintf("%" PRId64, ns));
     else
         return false;

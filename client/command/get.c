@@ -99,10 +99,12 @@ static int download(struct request *request, const struct arguments *arguments, 
     return ok ? EXIT_OK : exit_failure(&error);
 }
 
+/* It needs a unit. Case tells "5M" from "5m", which both parsers would take. */
 static bool read_amount(const char *text, struct split *split)
 {
-    return (parse_size(text, &split->size_bytes) && split->size_bytes > 0) ||
-           (parse_duration(text, &split->duration_ns) && split->duration_ns > 0);
+    if (strpbrk(text, "BbKkMGgTt"))
+        return parse_size(bytes_of(text), &split->size_bytes) && split->size_bytes > 0;
+    return parse_duration(bytes_of(text), &split->duration_ns) && split->duration_ns > 0;
 }
 
 static int run_get(const struct arguments *arguments)

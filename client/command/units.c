@@ -1,26 +1,18 @@
 #include "client/command/units.h"
 
 #include "protocol/base/limits.h"
-#include "protocol/base/text.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <strings.h>
 #include <time.h>
-
-#define DIGITS "0123456789"
 
 struct unit {
     const char *name;
     int64_t factor;
 };
 
-/* Those that are also written come first, in rising order. */
 static const struct unit sizes[] = {
-    {"B", 1},           {"kB", 1000},          {"MB", 1000000},
-    {"GB", 1000000000}, {"TB", 1000000000000}, {"KiB", 1 << 10},
-    {"MiB", 1 << 20},   {"GiB", 1 << 30},      {0},
+    {"B", 1}, {"kB", 1000}, {"MB", 1000000}, {"GB", 1000000000}, {"TB", 1000000000000}, {0},
 };
 
 static const struct unit durations[] = {
@@ -31,43 +23,22 @@ static const struct unit durations[] = {
     {"min", 60 * NS_PER_S},
     {"h", 3600 * NS_PER_S},
     {"d", 86400 * NS_PER_S},
-    {"m", 60 * NS_PER_S},
     {0},
 };
 
-static bool parse(const char *text, const struct unit *unit, int64_t *value)
+bool parse_offset(const char *text, int64_t *ns)
 {
-    const bool is_negative = text[0] == '-';
-    text += is_negative || text[0] == '+';
-    const struct bytes whole = {(const uint8_t *)text, strspn(text, DIGITS)};
-    const char *point = text + whole.size;
-    const char *name = *point == '.' ? point + 1 + strspn(point + 1, DIGITS) : point;
-    while (unit->name && strcasecmp(unit->name, name) != 0)
-        unit++;
-    if (!unit->name || !text_parse_signed(whole, value))
+    struct bytes rest = bytes_of(text);
+    bytes_take(&rest, text[0] == '-' || text[0] == '+');
+    if (!parse_duration(rest, ns))
         return false;
-    const int64_t fraction = name > point ? llround(strtod(point, NULL) * (double)unit->factor) : 0;
-    if (__builtin_mul_overflow(*value, unit->factor, value) ||
-        __builtin_add_overflow(*value, fraction, value))
-        return false;
-    *value = is_negative ? -*value : *value;
+    *ns = text[0] == '-' ? -*ns : *ns;
     return true;
-}
-
-bool parse_size(const char *text, int64_t *bytes)
-{
-    return parse(text, sizes, bytes);
-}
-
-/* "200M" may be meant as a size, so it is not taken for minutes. */
-bool parse_duration(const char *text, int64_t *ns)
-{
-    return !strchr(text, 'M') && parse(text, durations, ns);
 }
 
 static struct short_text format(double value, const struct unit *unit)
 {
-    while (unit[1].factor > unit->factor && fabs(value) >= (double)unit[1].factor)
+    while (unit[1].name && fabs(value) >= (double)unit[1].factor)
         unit++;
     const double scaled = value / (double)unit->factor;
     const int decimals = unit->factor == 1 || fabs(scaled) >= 100 ? 0 : fabs(scaled) >= 10 ? 1 : 2;

@@ -107,11 +107,12 @@ static void reader_close(struct reader *reader)
     reader->file = -1;
 }
 
-static void reader_open(struct backlog *self, uint64_t segment)
+static void reader_open(struct backlog *backlog, uint64_t segment)
 {
-    struct reader *reader = &self->reader;
+    struct reader *reader = &backlog->reader;
     reader_close(reader);
-    reader->file = openat(self->entry->directory, segment_name(segment).text, O_RDONLY | O_CLOEXEC);
+    reader->file =
+        openat(backlog->entry->directory, segment_name(segment).text, O_RDONLY | O_CLOEXEC);
     reader->segment = segment;
     reader->position = 0;
 }
@@ -134,41 +135,66 @@ static bool reader_next(struct reader *reader, struct piece *piece, uint64_t *pr
     return true;
 }
 
-/* Reads the record that begins at `self->offset`. */
-static bool read_record(struct backlog *self, struct piece *piece, uint64_t *prefix_hash)
+/* Reads the record that begins at `backlog->offset`. */
+static bool read_record(struct backlog *backlog, struct piece *piece, uint64_t *prefix_hash)
 {
     uint64_t found = UINT64_MAX;
-    pthread_mutex_lock(&self->lock);
-    ARRAY_EACH (segment, self->segments)
-        if (segment->offset <= self->offset && self->offset < segment->end)
+    pthread_mutex_lock(&backlog->lock);
+    ARRAY_EACH (segment, backlog->segments)
+        if (segment->offset <= backlog->offset && backlog->offset < segment->end)
             found = segment->offset;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&backlog->lock);
     if (found == UINT64_MAX)
         return false;
-    if (self->reader.file < 0 || self->reader.segment != found)
-        reader_open(self, found);
-    while (reader_next(&self->reader, piece, prefix_hash))
-        if (piece->offset == self->offset)
+    if (backlog->reader.file < 0 || backlog->reader.segment != found)
+        reader_open(backlog, found);
+    while (reader_next(&backlog->reader, piece, prefix_hash))
+        if (piece->offset == backlog->offset)
             return true;
     return false;
 }
 
+static void recover_segment(struct backlog *backlog, uint64_t offset)
+{
+    struct segment segment = {.offset = offset, .end = offset, .is_full = true};
+    struct piece piece = {0};
+    reader_open(backlog, offset);
+    for (uint64_t hash;
+         reader_next(&backlog->reader, &piece, &hash) && piece.offset == segment.end;)
+        segment.end += piece.size;
+    segment.bytes = backlog->reader.position;
+    ARRAY_PUSH(backlog->segments, segment);
+    backlog->end = segment.end;
+    buffer_free(&piece.frame);
+}
+
+/* This reads all of them, so it is left to the upload's thread, which then is their only user. */
+static void recover_segments(struct backlog *backlog)
+{
+    struct spool_names files = spool_list_files(backlog->entry, SEGMENT_PREFIX);
+    ARRAY_EACH (name, files.names)
+        recover_segment(backlog, strtoull(*name + strlen(SEGMENT_PREFIX), NULL, 16));
+    spool_names_free(&files);
+}
+
 static bool seek(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struct error *error)
 {
-    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
-    pthread_mutex_lock(&self->lock);
-    const uint64_t end = self->end;
-    uint64_t ours = self->end_hash;
-    pthread_mutex_unlock(&self->lock);
+    struct backlog *backlog = CONTAINER_OF(feed, struct backlog, feed);
+    if (backlog->is_recovered && backlog->segments.count == 0)
+        recover_segments(backlog);
+    pthread_mutex_lock(&backlog->lock);
+    const uint64_t end = backlog->end;
+    uint64_t ours = backlog->end_hash;
+    pthread_mutex_unlock(&backlog->lock);
 
-    self->offset = offset;
-    reader_close(&self->reader);
-    if (self->is_recovered && offset >= end)
+    backlog->offset = offset;
+    reader_close(&backlog->reader);
+    if (backlog->is_recovered && offset >= end)
         return true; /* the server has all that survived, and perhaps more */
     struct piece piece = {0};
-    const bool is_here = offset == end || read_record(self, &piece, &ours);
+    const bool is_here = offset == end || read_record(backlog, &piece, &ours);
     buffer_free(&piece.frame);
-    reader_close(&self->reader);
+    reader_close(&backlog->reader);
     if (!is_here && offset < end)
         return FAIL(error, ERROR_NOT_FOUND,
                     "the server no longer holds the start of this trace, so the rest is of no use");
@@ -179,179 +205,180 @@ static bool seek(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struc
 
 static enum feed_result next(struct feed *feed, struct piece *piece, struct error *error)
 {
-    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
-    pthread_mutex_lock(&self->lock);
-    const enum feed_result result = self->offset < self->end                 ? FEED_PIECE
-                                    : self->status.is_live                   ? FEED_WAIT
-                                    : self->offset + 1 == self->whole_length ? FEED_END
-                                                                             : FEED_CUT;
+    struct backlog *backlog = CONTAINER_OF(feed, struct backlog, feed);
+    pthread_mutex_lock(&backlog->lock);
+    const enum feed_result result = backlog->offset < backlog->end                 ? FEED_PIECE
+                                    : backlog->status.is_live                      ? FEED_WAIT
+                                    : backlog->offset + 1 == backlog->whole_length ? FEED_END
+                                                                                   : FEED_CUT;
     if (result == FEED_CUT)
-        *error = self->cut;
-    pthread_mutex_unlock(&self->lock);
+        *error = backlog->cut;
+    pthread_mutex_unlock(&backlog->lock);
     if (result != FEED_PIECE)
         return result;
     uint64_t prefix_hash = 0;
-    if (!read_record(self, piece, &prefix_hash)) {
-        error_set(error, ERROR_DAMAGED, "the spool has lost byte %" PRIu64, self->offset);
+    if (!read_record(backlog, piece, &prefix_hash)) {
+        error_set(error, ERROR_DAMAGED, "the spool has lost byte %" PRIu64, backlog->offset);
         return FEED_CUT;
     }
-    self->offset += piece->size;
+    backlog->offset += piece->size;
     return FEED_PIECE;
 }
 
 static struct feed_status status(struct feed *feed)
 {
-    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
-    pthread_mutex_lock(&self->lock);
-    const struct feed_status result = self->status;
-    pthread_mutex_unlock(&self->lock);
+    struct backlog *backlog = CONTAINER_OF(feed, struct backlog, feed);
+    pthread_mutex_lock(&backlog->lock);
+    const struct feed_status result = backlog->status;
+    pthread_mutex_unlock(&backlog->lock);
     return result;
 }
 
 /* A failed sync is not fatal: the records are checked when they are read. */
-static void sync_unsafe(struct backlog *self, uint64_t due)
+static void sync_unsafe(struct backlog *backlog, uint64_t due)
 {
     ARRAY(uint64_t) unsafe = {0};
-    pthread_mutex_lock(&self->lock);
-    const uint64_t tally = self->status.lost_packets + self->whole_length; /* both only rise */
-    if (self->safe < due) {
-        ARRAY_EACH (segment, self->segments)
-            if (segment->end > self->safe)
+    pthread_mutex_lock(&backlog->lock);
+    const uint64_t tally =
+        backlog->status.lost_packets + backlog->whole_length; /* both only rise */
+    if (backlog->safe < due) {
+        ARRAY_EACH (segment, backlog->segments)
+            if (segment->end > backlog->safe)
                 ARRAY_PUSH(unsafe, segment->offset);
-        self->safe = self->end;
+        backlog->safe = backlog->end;
     }
-    self->due = self->end;
-    pthread_mutex_unlock(&self->lock);
+    backlog->due = backlog->end;
+    pthread_mutex_unlock(&backlog->lock);
     ARRAY_EACH (offset, unsafe)
-        spool_sync(self->entry, segment_name(*offset).text);
+        spool_sync(backlog->entry, segment_name(*offset).text);
     ARRAY_FREE(unsafe);
-    if (tally != self->synced_tally && spool_sync(self->entry, TALLY))
-        self->synced_tally = tally;
+    if (tally != backlog->synced_tally && spool_sync(backlog->entry, TALLY))
+        backlog->synced_tally = tally;
 }
 
-static bool take_acknowledged(struct backlog *self, uint64_t offset, struct segment *taken)
+static bool take_acknowledged(struct backlog *backlog, uint64_t offset, struct segment *taken)
 {
-    pthread_mutex_lock(&self->lock);
-    struct segment *first = self->segments.items;
-    const bool is_done = self->segments.count > 0 && first->is_full && first->end <= offset;
+    pthread_mutex_lock(&backlog->lock);
+    struct segment *first = backlog->segments.items;
+    const bool is_done = backlog->segments.count > 0 && first->is_full && first->end <= offset;
     if (is_done) {
         *taken = *first;
-        memmove(first, first + 1, --self->segments.count * sizeof *first);
+        memmove(first, first + 1, --backlog->segments.count * sizeof *first);
     }
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&backlog->lock);
     return is_done;
 }
 
 static void settle(struct feed *feed, uint64_t offset)
 {
-    struct backlog *self = CONTAINER_OF(feed, struct backlog, feed);
-    for (struct segment segment; take_acknowledged(self, offset, &segment);) {
-        unlinkat(self->entry->directory, segment_name(segment.offset).text, 0);
-        spool_count(self->entry->spool, -(int64_t)segment.bytes);
+    struct backlog *backlog = CONTAINER_OF(feed, struct backlog, feed);
+    for (struct segment segment; take_acknowledged(backlog, offset, &segment);) {
+        unlinkat(backlog->entry->directory, segment_name(segment.offset).text, 0);
+        spool_count(backlog->entry->spool, -(int64_t)segment.bytes);
     }
-    self->safe = MAX(self->safe, offset);
+    backlog->safe = MAX(backlog->safe, offset);
     const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    if (now_ns >= self->due_ns) {
-        self->due_ns = now_ns + SYNC_NS / 2; /* half, so that no tick of the upload is missed */
-        sync_unsafe(self, self->due);
+    if (now_ns >= backlog->due_ns) {
+        backlog->due_ns = now_ns + SYNC_NS / 2; /* half, so that no tick of the upload is missed */
+        sync_unsafe(backlog, backlog->due);
     }
 }
 
-static bool append_record(struct backlog *self, struct bytes plain)
+static bool append_record(struct backlog *backlog, struct bytes plain)
 {
-    struct buffer *record = &self->record;
+    struct buffer *record = &backlog->record;
     record->size = 0;
     buffer_commit(record, buffer_reserve(record, HEADER_BYTES) + HEADER_BYTES);
     compress_frame(plain, COMPRESS_FAST, record);
     const struct bytes frame = {record->data + HEADER_BYTES, record->size - HEADER_BYTES};
-    const uint64_t offset = self->hash.size;
+    const uint64_t offset = backlog->hash.size;
     set_word(record->data, 1, offset);
-    set_word(record->data, 2, prefix_hash_value(&self->hash));
+    set_word(record->data, 2, prefix_hash_value(&backlog->hash));
     set_word(record->data, 3, plain.size);
     set_word(record->data, 4, frame.size);
     set_word(record->data, 0, checksum(record->data, frame));
 
-    const uint64_t spool_bytes = spool_usage(self->entry->spool).limit_bytes;
-    const bool is_first = self->output < 0;
+    const uint64_t spool_bytes = spool_usage(backlog->entry->spool).limit_bytes;
+    const bool is_first = backlog->output < 0;
     if (is_first)
-        self->output = openat(self->entry->directory, segment_name(offset).text, SPOOL_CREATE_FLAGS,
-                              SPOOL_CREATE_MODE);
-    if (self->output < 0 || !file_write(self->output, buffer_bytes(record)))
+        backlog->output = openat(backlog->entry->directory, segment_name(offset).text,
+                                 SPOOL_CREATE_FLAGS, SPOOL_CREATE_MODE);
+    if (backlog->output < 0 || !file_write(backlog->output, buffer_bytes(record)))
         return false;
-    spool_count(self->entry->spool, (int64_t)record->size);
-    prefix_hash_add(&self->hash, plain);
+    spool_count(backlog->entry->spool, (int64_t)record->size);
+    prefix_hash_add(&backlog->hash, plain);
 
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&backlog->lock);
     if (is_first)
-        ARRAY_PUSH(self->segments, (struct segment){.offset = offset});
-    struct segment *segment = &ARRAY_LAST(self->segments);
-    self->end = segment->end = self->hash.size;
-    self->end_hash = prefix_hash_value(&self->hash);
+        ARRAY_PUSH(backlog->segments, (struct segment){.offset = offset});
+    struct segment *segment = &ARRAY_LAST(backlog->segments);
+    backlog->end = segment->end = backlog->hash.size;
+    backlog->end_hash = prefix_hash_value(&backlog->hash);
     segment->bytes += record->size;
     segment->is_full = segment->bytes >= MIN(spool_bytes / SEGMENTS_PER_SPOOL, MAX_SEGMENT_BYTES);
     const bool is_full = segment->is_full;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&backlog->lock);
     if (is_full) {
-        close(self->output);
-        self->output = -1;
+        close(backlog->output);
+        backlog->output = -1;
     }
     return true;
 }
 
-bool backlog_append(struct backlog *self, struct bytes plain, struct error *error)
+bool backlog_append(struct backlog *backlog, struct bytes plain, struct error *error)
 {
     while (plain.size > 0)
-        if (!append_record(self, bytes_take(&plain, MAX_PIECE_BYTES)))
+        if (!append_record(backlog, bytes_take(&plain, MAX_PIECE_BYTES)))
             return FAIL_ERRNO(error, "cannot write to the spool");
     return true;
 }
 
 /* Only the writer changes what it holds, so it needs no lock to read it. */
-static bool write_tally(const struct backlog *self)
+static bool write_tally(const struct backlog *backlog)
 {
     uint8_t words[TALLY_BYTES];
-    set_word(words, 0, self->status.lost_packets);
-    set_word(words, 1, self->status.lost_bytes);
-    set_word(words, 2, self->whole_length);
-    return pwrite(self->tally, words, sizeof words, 0) == (ssize_t)sizeof words;
+    set_word(words, 0, backlog->status.lost_packets);
+    set_word(words, 1, backlog->status.lost_bytes);
+    set_word(words, 2, backlog->whole_length);
+    return pwrite(backlog->tally, words, sizeof words, 0) == (ssize_t)sizeof words;
 }
 
-void backlog_set_losses(struct backlog *self, uint64_t packets, uint64_t bytes)
+void backlog_set_losses(struct backlog *backlog, uint64_t packets, uint64_t bytes)
 {
-    if (packets == self->status.lost_packets)
+    if (packets == backlog->status.lost_packets)
         return;
-    pthread_mutex_lock(&self->lock);
-    self->status.lost_packets = packets;
-    self->status.lost_bytes = bytes;
-    write_tally(self);
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_lock(&backlog->lock);
+    backlog->status.lost_packets = packets;
+    backlog->status.lost_bytes = bytes;
+    write_tally(backlog);
+    pthread_mutex_unlock(&backlog->lock);
 }
 
-void backlog_end(struct backlog *self, const struct error *cause)
+void backlog_end(struct backlog *backlog, const struct error *cause)
 {
-    pthread_mutex_lock(&self->lock);
-    self->status.is_live = false;
+    pthread_mutex_lock(&backlog->lock);
+    backlog->status.is_live = false;
     if (cause)
-        self->cut = *cause;
+        backlog->cut = *cause;
     else
-        self->whole_length = self->end + 1;
-    write_tally(self);
-    pthread_mutex_unlock(&self->lock);
+        backlog->whole_length = backlog->end + 1;
+    write_tally(backlog);
+    pthread_mutex_unlock(&backlog->lock);
 }
 
-uint64_t backlog_bytes(struct backlog *self)
+uint64_t backlog_bytes(struct backlog *backlog)
 {
     uint64_t bytes = 0;
-    pthread_mutex_lock(&self->lock);
-    ARRAY_EACH (segment, self->segments)
+    pthread_mutex_lock(&backlog->lock);
+    ARRAY_EACH (segment, backlog->segments)
         bytes += segment->bytes;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&backlog->lock);
     return bytes;
 }
 
-struct feed *backlog_feed(struct backlog *self)
+struct feed *backlog_feed(struct backlog *backlog)
 {
-    return &self->feed;
+    return &backlog->feed;
 }
 
 static struct backlog *backlog_new(struct spool_entry *entry, struct error *error)
@@ -362,68 +389,52 @@ static struct backlog *backlog_new(struct spool_entry *entry, struct error *erro
         (void)FAIL_ERRNO(error, "cannot write to the spool");
         return NULL;
     }
-    struct backlog *self = NEW(struct backlog);
-    self->feed = (struct feed){seek, next, status, settle};
-    self->entry = entry;
-    self->tally = tally;
-    self->output = self->reader.file = -1;
-    pthread_mutex_init(&self->lock, NULL);
-    return self;
+    struct backlog *backlog = NEW(struct backlog);
+    backlog->feed = (struct feed){seek, next, status, settle};
+    backlog->entry = entry;
+    backlog->tally = tally;
+    backlog->output = backlog->reader.file = -1;
+    pthread_mutex_init(&backlog->lock, NULL);
+    return backlog;
 }
 
 struct backlog *backlog_create(struct spool_entry *entry, struct error *error)
 {
-    struct backlog *self = backlog_new(entry, error);
-    if (self) {
-        self->status.is_live = true;
-        write_tally(self); /* takes its room on the disk while there is some */
+    struct backlog *backlog = backlog_new(entry, error);
+    if (backlog) {
+        backlog->status.is_live = true;
+        write_tally(backlog); /* takes its room on the disk while there is some */
     }
-    return self;
-}
-
-static void recover_segment(struct backlog *self, uint64_t offset)
-{
-    struct segment segment = {.offset = offset, .end = offset, .is_full = true};
-    struct piece piece = {0};
-    reader_open(self, offset);
-    for (uint64_t hash; reader_next(&self->reader, &piece, &hash) && piece.offset == segment.end;)
-        segment.end += piece.size;
-    segment.bytes = self->reader.position;
-    ARRAY_PUSH(self->segments, segment);
-    self->end = segment.end;
-    buffer_free(&piece.frame);
+    return backlog;
 }
 
 struct backlog *backlog_recover(struct spool_entry *entry, struct error *error)
 {
-    struct backlog *self = backlog_new(entry, error);
-    if (!self)
+    struct backlog *backlog = backlog_new(entry, error);
+    if (!backlog)
         return NULL;
-    self->is_recovered = true;
-    error_set(&self->cut, ERROR_BROKEN_STREAM, "the recording was interrupted");
-    if (file_read(self->tally, 0, TALLY_BYTES, &self->record) && self->record.size == TALLY_BYTES) {
-        self->status.lost_packets = word_at(&self->record, 0);
-        self->status.lost_bytes = word_at(&self->record, 1);
-        self->whole_length = word_at(&self->record, 2);
+    backlog->is_recovered = true;
+    error_set(&backlog->cut, ERROR_BROKEN_STREAM, "the recording was interrupted");
+    if (file_read(backlog->tally, 0, TALLY_BYTES, &backlog->record) &&
+        backlog->record.size == TALLY_BYTES) {
+        backlog->status.lost_packets = word_at(&backlog->record, 0);
+        backlog->status.lost_bytes = word_at(&backlog->record, 1);
+        backlog->whole_length = word_at(&backlog->record, 2);
     }
-    struct spool_names files = spool_list_files(entry, SEGMENT_PREFIX);
-    ARRAY_EACH (name, files.names)
-        recover_segment(self, strtoull(*name + strlen(SEGMENT_PREFIX), NULL, 16));
-    spool_names_free(&files);
-    return self;
+    return backlog;
 }
 
-void backlog_free(struct backlog *self, bool is_kept)
+void backlog_free(struct backlog *backlog, bool is_kept)
 {
     if (is_kept)
-        sync_unsafe(self, self->end);
-    if (self->output >= 0)
-        close(self->output);
-    close(self->tally);
-    reader_close(&self->reader);
-    pthread_mutex_destroy(&self->lock);
-    ARRAY_FREE(self->segments);
-    buffer_free(&self->reader.header);
-    buffer_free(&self->record);
-    free(self);
+        sync_unsafe(backlog, backlog->end);
+    if (backlog->output >= 0)
+        close(backlog->output);
+    close(backlog->tally);
+    reader_close(&backlog->reader);
+    pthread_mutex_destroy(&backlog->lock);
+    ARRAY_FREE(backlog->segments);
+    buffer_free(&backlog->reader.header);
+    buffer_free(&backlog->record);
+    free(backlog);
 }

@@ -28,23 +28,18 @@ struct spool {
     int64_t measured_ns;
 };
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static struct spool_names list(int parent, const char *name, const char *prefix)
 {
     struct spool_names found = {0};
-    const int descriptor = openat(parent, name, OPEN_DIRECTORY | O_NOFOLLOW);
-    if (descriptor < 0)
-        return found;
-    DIR *directory = memory_require(fdopendir(descriptor));
-    for (const struct dirent *item; (item = readdir(directory));)
-        if (item->d_name[0] != '.' && bytes_start_with(bytes_of(item->d_name), bytes_of(prefix)))
-            ARRAY_PUSH(found.names, string_copy(bytes_of(item->d_name)));
-    closedir(directory);
-    ARRAY_SORT(found.names, compare_names);
+    struct dirent **items = NULL;
+    const int count = scandirat(parent, name, &items, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        const struct bytes item = bytes_of(items[i]->d_name);
+        if (item.data[0] != '.' && bytes_start_with(item, bytes_of(prefix)))
+            ARRAY_PUSH(found.names, string_copy(item));
+        free(items[i]);
+    }
+    free(items);
     return found;
 }
 
@@ -175,7 +170,9 @@ static struct spool_entry *lock_entry(struct spool *spool, const char *name)
         return NULL;
     }
     struct spool_entry *entry = NEW(struct spool_entry);
-    *entry = (struct spool_entry){spool, string_copy(bytes_of(name)), directory, NULL};
+    entry->spool = spool;
+    entry->name = string_copy(bytes_of(name));
+    entry->directory = directory;
     return entry;
 }
 

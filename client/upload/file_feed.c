@@ -27,97 +27,98 @@ struct file_feed {
 };
 
 /* Adds up to `size` bytes of the file to `out`. Fails at its end too, with no failure noted. */
-static bool read_more(struct file_feed *self, size_t size, struct buffer *out)
+static bool read_more(struct file_feed *reader, size_t size, struct buffer *out)
 {
     const size_t before = out->size;
-    if (!file_read(self->file, self->position, size, out))
-        return FAIL_ERRNO(&self->failure, "cannot read it");
-    self->position += out->size - before;
+    if (!file_read(reader->file, reader->position, size, out))
+        return FAIL_ERRNO(&reader->failure, "cannot read it");
+    reader->position += out->size - before;
     return out->size > before;
 }
 
 /* Bytes read from a file that was rewritten meanwhile belong to another trace. */
-static bool check_file(struct file_feed *self, enum file_state state)
+static bool check_file(struct file_feed *reader, enum file_state state)
 {
     struct stat now;
-    if (fstat(self->file, &now) < 0)
-        return FAIL_ERRNO(&self->failure, "cannot read it");
-    if (state == FILE_FIXED && !file_is_unchanged(&self->identity, &now))
-        return FAIL(&self->failure, ERROR_BROKEN_STREAM,
+    if (fstat(reader->file, &now) < 0)
+        return FAIL_ERRNO(&reader->failure, "cannot read it");
+    if (state == FILE_FIXED && !file_is_unchanged(&reader->identity, &now))
+        return FAIL(&reader->failure, ERROR_BROKEN_STREAM,
                     "it changed while it was being sent; a growing file must be followed");
-    if ((uint64_t)now.st_size < self->position)
-        return FAIL(&self->failure, ERROR_BROKEN_STREAM, "it was truncated while being sent");
+    if ((uint64_t)now.st_size < reader->position)
+        return FAIL(&reader->failure, ERROR_BROKEN_STREAM, "it was truncated while being sent");
     return true;
 }
 
 /* Replaces `plain` with the next `room` bytes of the stream, or as many as there are. */
-static void fill(struct file_feed *self, size_t room, enum file_state state)
+static void fill(struct file_feed *reader, size_t room, enum file_state state)
 {
-    struct buffer *plain = &self->plain;
+    struct buffer *plain = &reader->plain;
     plain->size = 0;
-    if (self->failure.code != ERROR_NONE)
+    if (reader->failure.code != ERROR_NONE)
         return;
     bool has_more = true;
     while (has_more && plain->size < room) {
-        if (unwrapper_is_plain(&self->unwrapper) && self->unread.size == 0) {
-            has_more = read_more(self, room - plain->size, plain);
-        } else if (!unwrapper_run(&self->unwrapper, &self->unread, room - plain->size, plain,
-                                  &self->failure)) {
+        if (unwrapper_is_plain(&reader->unwrapper) && reader->unread.size == 0) {
+            has_more = read_more(reader, room - plain->size, plain);
+        } else if (!unwrapper_run(&reader->unwrapper, &reader->unread, room - plain->size, plain,
+                                  &reader->failure)) {
             has_more = false;
         } else if (plain->size < room) {
-            self->raw.size = 0;
-            has_more = read_more(self, READ_BYTES, &self->raw);
-            self->unread = buffer_bytes(&self->raw);
+            reader->raw.size = 0;
+            has_more = read_more(reader, READ_BYTES, &reader->raw);
+            reader->unread = buffer_bytes(&reader->raw);
         }
     }
-    if (!check_file(self, state))
+    if (!check_file(reader, state))
         plain->size = 0;
-    else if (!has_more && self->failure.code == ERROR_NONE &&
+    else if (!has_more && reader->failure.code == ERROR_NONE &&
              (state == FILE_FIXED || state == FILE_GROWN))
-        unwrapper_finish(&self->unwrapper, plain, &self->failure);
-    self->offset += plain->size;
+        unwrapper_finish(&reader->unwrapper, plain, &reader->failure);
+    reader->offset += plain->size;
 }
 
 static bool seek(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struct error *error)
 {
-    struct file_feed *self = CONTAINER_OF(feed, struct file_feed, feed);
-    if (!unwrapper_is_plain(&self->unwrapper) || offset < self->verified.size ||
-        self->verified.size == 0) {
-        unwrapper_free(&self->unwrapper);
-        self->verified = (struct prefix_hash){0};
+    struct file_feed *reader = CONTAINER_OF(feed, struct file_feed, feed);
+    if (!unwrapper_is_plain(&reader->unwrapper) || offset < reader->verified.size ||
+        reader->verified.size == 0) {
+        unwrapper_free(&reader->unwrapper);
+        reader->verified = (struct prefix_hash){0};
     }
-    self->position = self->offset = self->verified.size;
-    self->unread.size = 0;
-    self->failure = (struct error){0};
-    while (self->offset < offset) {
-        fill(self, (size_t)MIN(offset - self->offset, MAX_PIECE_BYTES), self->state);
-        if (self->plain.size == 0)
+    reader->position = reader->offset = reader->verified.size;
+    reader->unread.size = 0;
+    reader->failure = (struct error){0};
+    while (reader->offset < offset) {
+        fill(reader, (size_t)MIN(offset - reader->offset, MAX_PIECE_BYTES), reader->state);
+        if (reader->plain.size == 0)
             break;
-        prefix_hash_add(&self->verified, buffer_bytes(&self->plain));
+        prefix_hash_add(&reader->verified, buffer_bytes(&reader->plain));
     }
-    if (self->offset < offset && self->failure.code != ERROR_NONE) {
-        *error = self->failure;
+    if (reader->offset < offset && reader->failure.code != ERROR_NONE) {
+        *error = reader->failure;
         return false;
     }
-    if (self->offset != offset || (offset > 0 && prefix_hash_value(&self->verified) != prefix_hash))
+    if (reader->offset != offset ||
+        (offset > 0 && prefix_hash_value(&reader->verified) != prefix_hash))
         return FAIL(error, ERROR_CONFLICT, "the part that the server holds is not from this file");
     return true;
 }
 
 static enum feed_result next(struct feed *feed, struct piece *piece, struct error *error)
 {
-    struct file_feed *self = CONTAINER_OF(feed, struct file_feed, feed);
+    struct file_feed *reader = CONTAINER_OF(feed, struct file_feed, feed);
     const enum file_state state =
-        self->state; /* before reading, or the last bytes could be missed */
-    piece->offset = self->offset;
-    fill(self, MAX_PIECE_BYTES, state);
-    piece->size = self->plain.size;
+        reader->state; /* before reading, or the last bytes could be missed */
+    piece->offset = reader->offset;
+    fill(reader, MAX_PIECE_BYTES, state);
+    piece->size = reader->plain.size;
     if (piece->size > 0) {
         piece->frame.size = 0;
-        compress_frame(buffer_bytes(&self->plain), COMPRESS_FAST, &piece->frame);
+        compress_frame(buffer_bytes(&reader->plain), COMPRESS_FAST, &piece->frame);
         return FEED_PIECE;
     }
-    *error = self->failure;
+    *error = reader->failure;
     if (error->code == ERROR_NONE && state == FILE_ABANDONED)
         error_set(error, ERROR_BROKEN_STREAM,
                   "it is still being written; follow it again to go on");
@@ -128,28 +129,28 @@ static enum feed_result next(struct feed *feed, struct piece *piece, struct erro
 
 static struct feed_status status(struct feed *feed)
 {
-    const struct file_feed *self = CONTAINER_OF(feed, struct file_feed, feed);
-    return (struct feed_status){.is_live = self->state == FILE_GROWING};
+    const struct file_feed *reader = CONTAINER_OF(feed, struct file_feed, feed);
+    return (struct feed_status){.is_live = reader->state == FILE_GROWING};
 }
 
 struct feed *file_feed_new(int file, const struct stat *identity, enum file_state state)
 {
-    struct file_feed *self = NEW(struct file_feed);
-    self->feed = (struct feed){.seek = seek, .next = next, .status = status};
-    self->file = file;
-    self->identity = *identity;
-    self->state = state;
-    return &self->feed;
+    struct file_feed *reader = NEW(struct file_feed);
+    reader->feed = (struct feed){.seek = seek, .next = next, .status = status};
+    reader->file = file;
+    reader->identity = *identity;
+    reader->state = state;
+    return &reader->feed;
 }
 
 void file_feed_free(struct feed *feed)
 {
-    struct file_feed *self = CONTAINER_OF(feed, struct file_feed, feed);
-    close(self->file);
-    unwrapper_free(&self->unwrapper);
-    buffer_free(&self->raw);
-    buffer_free(&self->plain);
-    free(self);
+    struct file_feed *reader = CONTAINER_OF(feed, struct file_feed, feed);
+    close(reader->file);
+    unwrapper_free(&reader->unwrapper);
+    buffer_free(&reader->raw);
+    buffer_free(&reader->plain);
+    free(reader);
 }
 
 void file_feed_set_state(struct feed *feed, enum file_state state)

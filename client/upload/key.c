@@ -18,7 +18,7 @@ static struct key key_of_hash(XXH128_hash_t hash)
 
 struct key key_random(void)
 {
-    struct key key;
+    struct key key = {0};
     random_fill(key.bytes, sizeof key.bytes);
     return key;
 }

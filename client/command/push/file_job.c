@@ -14,8 +14,9 @@ struct file_job {
 
 static void open_file(struct job *job, struct error *error)
 {
-    const struct file_job *self = CONTAINER_OF(job, struct file_job, job);
-    const int file = self->path ? open(self->path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+    const struct file_job *file_job = CONTAINER_OF(job, struct file_job, job);
+    const int file =
+        file_job->path ? open(file_job->path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
     if (file < 0) {
         (void)FAIL_ERRNO(error, "cannot open it");
         return;
@@ -32,7 +33,7 @@ static void open_file(struct job *job, struct error *error)
         close(file);
         return;
     }
-    job->hello = hello_new(self->arguments, self->path);
+    job->hello = hello_new(file_job->arguments, file_job->path);
     hello_set_key(job->hello, content);
     job->file_bytes = (uint64_t)identity.st_size;
 }
@@ -47,12 +48,12 @@ static void close_file(struct job *job, enum upload_outcome outcome, bool is_sto
 
 void file_job_add(struct sender *sender, const char *path)
 {
-    struct file_job *self = NEW(struct file_job);
-    self->path = path;
-    self->arguments = sender->arguments;
-    self->job = (struct job){.name = string_copy(bytes_of(path ? path : "standard input")),
-                             .is_ordered = true,
-                             .open = open_file,
-                             .close = close_file};
-    sender_add(sender, &self->job);
+    struct file_job *file_job = NEW(struct file_job);
+    file_job->path = path;
+    file_job->arguments = sender->arguments;
+    file_job->job = (struct job){.name = string_copy(bytes_of(path ? path : "standard input")),
+                                 .is_ordered = true,
+                                 .open = open_file,
+                                 .close = close_file};
+    sender_add(sender, &file_job->job);
 }

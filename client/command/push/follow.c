@@ -14,6 +14,7 @@
 /* A writer that keeps the file open for this long is its recorder, and not an append by a script.
  */
 #define RECORDER_NS NS_PER_S
+#define POLL_MS 50
 #define HEAD_BYTES 64
 
 struct follower {
@@ -35,51 +36,51 @@ static void open_follower(struct job *job, struct error *error)
 /* The keys form a chain, which a later run walks in the same way. */
 static void try_another_key(struct job *job)
 {
-    struct follower *self = CONTAINER_OF(job, struct follower, job);
-    self->key = key_mix(self->key, BYTES("next"));
-    hello_set_key(job->hello, self->key);
+    struct follower *follower = CONTAINER_OF(job, struct follower, job);
+    follower->key = key_mix(follower->key, BYTES("next"));
+    hello_set_key(job->hello, follower->key);
 }
 
 static void close_follower(struct job *job, enum upload_outcome outcome, bool is_stored)
 {
     (void)outcome, (void)is_stored;
-    struct follower *self = CONTAINER_OF(job, struct follower, job);
-    file_feed_free(self->feed);
-    self->is_open = false;
+    struct follower *follower = CONTAINER_OF(job, struct follower, job);
+    file_feed_free(follower->feed);
+    follower->is_open = false;
 }
 
-static enum file_state look(struct follower *self)
+static enum file_state look(struct follower *follower)
 {
-    const enum writers writers = writers_of(self->file);
+    const enum writers writers = writers_of(follower->file);
     const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (writers == WRITERS_SOME) {
-        self->held_since_ns = self->held_since_ns != 0 ? self->held_since_ns : now_ns;
-        self->has_recorder |= now_ns - self->held_since_ns >= RECORDER_NS;
+        follower->held_since_ns = follower->held_since_ns != 0 ? follower->held_since_ns : now_ns;
+        follower->has_recorder |= now_ns - follower->held_since_ns >= RECORDER_NS;
         return FILE_GROWING;
     }
-    self->held_since_ns = 0;
+    follower->held_since_ns = 0;
     struct stat status;
-    const bool is_removed = fstat(self->file, &status) == 0 && status.st_nlink == 0;
-    return self->has_recorder || is_removed || signals_count() > 0 ? FILE_GROWN : FILE_GROWING;
+    const bool is_removed = fstat(follower->file, &status) == 0 && status.st_nlink == 0;
+    return follower->has_recorder || is_removed || signals_count() > 0 ? FILE_GROWN : FILE_GROWING;
 }
 
 /* After a signal the recorder gets a moment to finish, since Ctrl-C may have reached it too. */
-static void pump(struct follower *self, struct sender *sender)
+static void pump(struct follower *follower, struct sender *sender)
 {
     enum file_state state = FILE_GROWING;
-    while (self->is_open) {
+    while (follower->is_open) {
         if (state == FILE_GROWING) {
-            state = look(self);
+            state = look(follower);
             if (state == FILE_GROWING && sender_must_stop(sender)) {
                 state = FILE_ABANDONED;
                 sender_extend_grace(sender);
             }
-            file_feed_set_state(self->feed, state);
-            if (self->job.upload)
-                upload_wake(self->job.upload);
+            file_feed_set_state(follower->feed, state);
+            if (follower->job.upload)
+                upload_wake(follower->job.upload);
         }
         if (state != FILE_GROWING && sender_must_stop(sender))
-            sender_cancel(sender, &self->job);
+            sender_cancel(sender, &follower->job);
         else
             sender_wait(sender, -1);
     }
@@ -98,19 +99,19 @@ static void await_bytes(struct sender *sender, const char *path)
     }
 }
 
-static bool identify(struct follower *self, const char *path, struct stat *identity,
+static bool identify(struct follower *follower, const char *path, struct stat *identity,
                      struct error *error)
 {
-    if (self->file < 0 || fstat(self->file, identity) < 0)
+    if (follower->file < 0 || fstat(follower->file, identity) < 0)
         return FAIL_ERRNO(error, "cannot open it");
     if (!S_ISREG(identity->st_mode))
         return FAIL(error, ERROR_BAD_REQUEST, "only a regular file can be followed");
     struct buffer head = {0};
     const bool ok =
-        file_read(self->file, 0, HEAD_BYTES, &head) || FAIL_ERRNO(error, "cannot read it");
+        file_read(follower->file, 0, HEAD_BYTES, &head) || FAIL_ERRNO(error, "cannot read it");
     char *resolved = realpath(path, NULL);
-    self->key =
-        key_mix(key_mix(self->key, bytes_of(resolved ? resolved : path)), buffer_bytes(&head));
+    follower->key =
+        key_mix(key_mix(follower->key, bytes_of(resolved ? resolved : path)), buffer_bytes(&head));
     free(resolved);
     buffer_free(&head);
     return ok;
@@ -118,22 +119,24 @@ static bool identify(struct follower *self, const char *path, struct stat *ident
 
 bool follow_run(struct sender *sender, const char *path, struct error *error)
 {
+    sender->moment_ms = POLL_MS;
     await_bytes(sender, path);
-    struct follower self = {.file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), .is_open = true};
+    struct follower follower = {.file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+                                .is_open = true};
     struct stat identity;
-    if (!identify(&self, path, &identity, error)) {
-        if (self.file >= 0)
-            close(self.file);
+    if (!identify(&follower, path, &identity, error)) {
+        if (follower.file >= 0)
+            close(follower.file);
         return FAIL_WITHIN(error, "%s", path);
     }
-    self.feed = file_feed_new(self.file, &identity, FILE_GROWING);
-    self.job = (struct job){.name = string_copy(bytes_of(path)),
-                            .open = open_follower,
-                            .try_another_key = try_another_key,
-                            .close = close_follower,
-                            .hello = hello_new(sender->arguments, path)};
-    hello_set_key(self.job.hello, self.key);
-    sender_add(sender, &self.job);
-    pump(&self, sender);
+    follower.feed = file_feed_new(follower.file, &identity, FILE_GROWING);
+    follower.job = (struct job){.name = string_copy(bytes_of(path)),
+                                .open = open_follower,
+                                .try_another_key = try_another_key,
+                                .close = close_follower,
+                                .hello = hello_new(sender->arguments, path)};
+    hello_set_key(follower.job.hello, follower.key);
+    sender_add(sender, &follower.job);
+    pump(&follower, sender);
     return true;
 }

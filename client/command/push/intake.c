@@ -55,34 +55,34 @@ static struct map_key map_key_of(const struct key *key)
 
 static void on_queued(struct receipt_observer *observer, const struct key *receipt)
 {
-    struct intake *self = CONTAINER_OF(observer, struct intake, observer);
-    *MAP_AT(self->fates, map_key_of(receipt)) = FATE_QUEUED;
+    struct intake *intake = CONTAINER_OF(observer, struct intake, observer);
+    *MAP_AT(intake->fates, map_key_of(receipt)) = FATE_QUEUED;
 }
 
 static void on_ended(struct receipt_observer *observer, const struct key *receipt, bool is_refused)
 {
-    struct intake *self = CONTAINER_OF(observer, struct intake, observer);
-    *MAP_AT(self->fates, map_key_of(receipt)) = FATE_REFUSED;
+    struct intake *intake = CONTAINER_OF(observer, struct intake, observer);
+    *MAP_AT(intake->fates, map_key_of(receipt)) = FATE_REFUSED;
     if (!is_refused)
-        MAP_REMOVE(self->fates, map_key_of(receipt));
-    self->wants_scan |= self->removes || self->has_direct_job;
+        MAP_REMOVE(intake->fates, map_key_of(receipt));
+    intake->wants_scan |= intake->removes || intake->has_direct_job;
 }
 
 struct intake *intake_new(struct sender *sender)
 {
-    struct intake *self = NEW(struct intake);
-    self->sender = sender;
-    self->observer = (struct receipt_observer){on_queued, on_ended};
-    self->removes = flag_value(sender->arguments, "remove") != NULL;
-    spooled_add_leftovers(sender, false, &self->observer);
-    return self;
+    struct intake *intake = NEW(struct intake);
+    intake->sender = sender;
+    intake->observer = (struct receipt_observer){on_queued, on_ended};
+    intake->removes = flag_value(sender->arguments, "remove") != NULL;
+    spooled_add_leftovers(sender, false, &intake->observer);
+    return intake;
 }
 
-void intake_free(struct intake *self)
+void intake_free(struct intake *intake)
 {
-    MAP_FREE(self->files);
-    MAP_FREE(self->fates);
-    free(self);
+    MAP_FREE(intake->files);
+    MAP_FREE(intake->fates);
+    free(intake);
 }
 
 /* A file that is not as it was is no error: it will be considered again. */
@@ -111,7 +111,7 @@ static bool is_finished(const struct candidate *candidate, bool was_closed)
     return was_closed || llabs(age) > QUIET_NS;
 }
 
-static bool hash(const struct intake *self, struct candidate *candidate, bool was_closed,
+static bool hash(const struct intake *intake, struct candidate *candidate, bool was_closed,
                  struct error *error)
 {
     struct known_file *known = candidate->known;
@@ -119,7 +119,7 @@ static bool hash(const struct intake *self, struct candidate *candidate, bool wa
         !key_of_file(candidate->file, &known->content, error) || !is_intact(candidate))
         return false;
     /* Labels are left out, so that one that changes with each boot does not send it all again. */
-    const struct arguments *arguments = self->sender->arguments;
+    const struct arguments *arguments = intake->sender->arguments;
     UploadHello *hello = hello_new(arguments, candidate->path);
     known->receipt =
         key_mix(key_mix(known->content, bytes_of(hello->source)), bytes_of(arguments->server.url));
@@ -144,17 +144,17 @@ static bool copy_into(const struct spool_entry *entry, const struct candidate *c
     return ok && is_intact(candidate);
 }
 
-static void take_copy(struct intake *self, const struct candidate *candidate, UploadHello *hello,
+static void take_copy(struct intake *intake, const struct candidate *candidate, UploadHello *hello,
                       struct error *error)
 {
-    struct spool_entry *entry = spool_create(self->sender->spool, error);
+    struct spool_entry *entry = spool_create(intake->sender->spool, error);
     if (!entry)
         return;
     if (copy_into(entry, candidate, error) &&
-        spooled_commit(self->sender, entry, hello, candidate->path, &candidate->known->receipt,
+        spooled_commit(intake->sender, entry, hello, candidate->path, &candidate->known->receipt,
                        error) &&
         (spool_sync(entry, SPOOLED_COPY) || FAIL_ERRNO(error, "cannot copy it to the spool")))
-        spooled_add(self->sender, entry, false, &self->observer);
+        spooled_add(intake->sender, entry, false, &intake->observer);
     else
         spool_remove(entry);
 }
@@ -171,23 +171,24 @@ struct direct_job {
 static void open_direct(struct job *job, struct error *error)
 {
     (void)error;
-    const struct direct_job *self = CONTAINER_OF(job, struct direct_job, job);
-    job->feed = self->feed;
-    job->file_bytes = self->bytes;
+    const struct direct_job *direct = CONTAINER_OF(job, struct direct_job, job);
+    job->feed = direct->feed;
+    job->file_bytes = direct->bytes;
 }
 
 static void close_direct(struct job *job, enum upload_outcome outcome, bool is_stored)
 {
-    struct direct_job *self = CONTAINER_OF(job, struct direct_job, job);
+    struct direct_job *direct = CONTAINER_OF(job, struct direct_job, job);
     if (is_stored)
-        spool_add_receipt(self->intake->sender->spool, &self->receipt);
-    on_ended(&self->intake->observer, &self->receipt, !is_stored && outcome != UPLOAD_POSTPONED);
-    self->intake->has_direct_job = false;
-    file_feed_free(self->feed);
-    free(self);
+        spool_add_receipt(direct->intake->sender->spool, &direct->receipt);
+    on_ended(&direct->intake->observer, &direct->receipt,
+             !is_stored && outcome != UPLOAD_POSTPONED);
+    direct->intake->has_direct_job = false;
+    file_feed_free(direct->feed);
+    free(direct);
 }
 
-static void take_directly(struct intake *self, struct candidate *candidate,
+static void take_directly(struct intake *intake, struct candidate *candidate,
                           const UploadHello *hello)
 {
     const struct known_file *known = candidate->known;
@@ -197,62 +198,66 @@ static void take_directly(struct intake *self, struct candidate *candidate,
                 .open = open_direct,
                 .close = close_direct,
                 .hello = MESSAGE_COPY(UploadHello, hello)},
-        .intake = self,
+        .intake = intake,
         .feed = file_feed_new(candidate->file, &known->identity, FILE_FIXED),
         .bytes = (uint64_t)known->identity.st_size,
         .receipt = known->receipt,
     };
     candidate->file = -1;
-    self->has_direct_job = true;
-    on_queued(&self->observer, &known->receipt);
-    sender_add(self->sender, &direct->job);
+    intake->has_direct_job = true;
+    on_queued(&intake->observer, &known->receipt);
+    sender_add(intake->sender, &direct->job);
 }
 
 /* Copies stop at three quarters of the spool, which leaves room for a pipe that shares it. */
-static void take(struct intake *self, struct candidate *candidate, struct error *error)
+static void take(struct intake *intake, struct candidate *candidate, struct error *error)
 {
-    const struct spool_usage usage = spool_usage(self->sender->spool);
+    const struct spool_usage usage = spool_usage(intake->sender->spool);
     const bool fits =
         usage.bytes + (uint64_t)candidate->known->identity.st_size <= usage.limit_bytes / 4 * 3;
-    if ((!fits && self->has_direct_job) || !open_candidate(candidate, error))
+    if ((!fits && intake->has_direct_job) || !open_candidate(candidate, error))
         return;
-    UploadHello *hello = hello_new(self->sender->arguments, candidate->path);
+    UploadHello *hello = hello_new(intake->sender->arguments, candidate->path);
     hello_set_key(hello, candidate->known->content);
     if (fits)
-        take_copy(self, candidate, hello, error);
+        take_copy(intake, candidate, hello, error);
     else
-        take_directly(self, candidate, hello);
+        take_directly(intake, candidate, hello);
     MESSAGE_FREE(hello);
 }
 
+/* Timestamps are too coarse to stake a file on, so its content is checked once more. */
 static void remove_sent(struct candidate *candidate, struct error *error)
 {
-    if (open_candidate(candidate, error) && writers_of(candidate->file) != WRITERS_SOME &&
+    struct key content;
+    if (open_candidate(candidate, error) && key_of_file(candidate->file, &content, error) &&
+        bytes_equal(key_bytes(&content), key_bytes(&candidate->known->content)) &&
+        writers_of(candidate->file) != WRITERS_SOME && is_intact(candidate) &&
         unlink(candidate->path) < 0)
         (void)FAIL_ERRNO(error, "it was sent, but cannot be removed");
 }
 
-static void advance(struct intake *self, struct candidate *candidate, bool was_closed,
+static void advance(struct intake *intake, struct candidate *candidate, bool was_closed,
                     struct error *error)
 {
     struct known_file *known = candidate->known;
-    if ((!known->is_hashed && !hash(self, candidate, was_closed, error)) ||
-        MAP_FIND(self->fates, map_key_of(&known->receipt)))
+    if ((!known->is_hashed && !hash(intake, candidate, was_closed, error)) ||
+        MAP_FIND(intake->fates, map_key_of(&known->receipt)))
         return;
-    known->is_sent = known->is_sent || spool_has_receipt(self->sender->spool, &known->receipt);
+    known->is_sent = known->is_sent || spool_has_receipt(intake->sender->spool, &known->receipt);
     if (!known->is_sent)
-        take(self, candidate, error);
-    else if (self->removes)
+        take(intake, candidate, error);
+    else if (intake->removes)
         remove_sent(candidate, error);
 }
 
-void intake_consider(struct intake *self, const char *path, bool was_closed)
+void intake_consider(struct intake *intake, const char *path, bool was_closed)
 {
     struct stat identity;
     if (lstat(path, &identity) < 0 || !S_ISREG(identity.st_mode) || identity.st_size == 0)
         return;
     const struct key name = key_mix((struct key){0}, bytes_of(path));
-    struct candidate candidate = {path, -1, MAP_AT(self->files, map_key_of(&name))};
+    struct candidate candidate = {path, -1, MAP_AT(intake->files, map_key_of(&name))};
     struct known_file *known = candidate.known;
     /* Timestamps are coarse, so a file that was just written is read again whatever they say. */
     if (was_closed || !file_is_unchanged(&known->identity, &identity))
@@ -260,7 +265,7 @@ void intake_consider(struct intake *self, const char *path, bool was_closed)
     known->is_seen = true;
 
     struct error error = {0};
-    advance(self, &candidate, was_closed, &error);
+    advance(intake, &candidate, was_closed, &error);
     if (error.code != ERROR_NONE && !known->is_reported)
         report("%s: %s", path, error.message);
     known->is_reported |= error.code != ERROR_NONE;
@@ -268,19 +273,19 @@ void intake_consider(struct intake *self, const char *path, bool was_closed)
         close(candidate.file);
 }
 
-void intake_sweep(struct intake *self)
+void intake_sweep(struct intake *intake)
 {
-    for (size_t i = MAP_COUNT(self->files); i-- > 0;) {
-        struct known_file *known = &self->files.values[i];
+    for (size_t i = MAP_COUNT(intake->files); i-- > 0;) {
+        struct known_file *known = &intake->files.values[i];
         if (known->is_seen)
             known->is_seen = false;
         else
-            MAP_REMOVE(self->files, MAP_KEY_OF(self->files, known));
+            MAP_REMOVE(intake->files, MAP_KEY_OF(intake->files, known));
     }
-    self->wants_scan = false;
+    intake->wants_scan = false;
 }
 
-bool intake_wants_scan(const struct intake *self)
+bool intake_wants_scan(const struct intake *intake)
 {
-    return self->wants_scan;
+    return intake->wants_scan;
 }

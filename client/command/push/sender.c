@@ -3,10 +3,10 @@
 #include "client/command/description.h"
 #include "client/command/signals.h"
 #include "client/command/terminal.h"
-#include "client/command/units.h"
 #include "client/upload/file_feed.h"
 #include "client/upload/system.h"
 #include "protocol/base/message.h"
+#include "protocol/base/timespec.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -16,8 +16,7 @@
 /* Enough that small files share the server's syncs and the link's round trips. */
 #define MAX_ACTIVE_JOBS 16
 #define MAX_ACTIVE_BYTES (64 * MIB)
-#define MOMENT_MS 50
-#define IDLE_MS 250
+#define MOMENT_MS 500
 #define DEFAULT_PATIENCE_NS (300 * NS_PER_S)
 #define DEFAULT_SPOOL_BYTES INT64_C(1000000000)
 #define GRACE_QUIET_NS (3 * NS_PER_S)
@@ -37,10 +36,11 @@ int sender_init(struct sender *sender, const struct arguments *arguments)
                               .waits_for_server = waits,
                               .patience_ns = waits ? UPLOAD_FOREVER : DEFAULT_PATIENCE_NS,
                               .spool_bytes = DEFAULT_SPOOL_BYTES,
+                              .moment_ms = MOMENT_MS,
                               .observer = {ring}};
-    if (patience && (!parse_duration(patience, &sender->patience_ns) || sender->patience_ns < 0))
+    if (patience && !parse_duration(bytes_of(patience), &sender->patience_ns))
         return exit_usage(arguments, "--retry-for needs such as 30s or 2h, not '%s'", patience);
-    if (spool_size && (!parse_size(spool_size, &sender->spool_bytes) ||
+    if (spool_size && (!parse_size(bytes_of(spool_size), &sender->spool_bytes) ||
                        sender->spool_bytes < (int64_t)SPOOL_MIN_BYTES))
         return exit_usage(arguments, "--spool-size needs 64KiB or more, not '%s'", spool_size);
     ARRAY_EACH (flag, arguments->flags)
@@ -258,7 +258,8 @@ static void open_waiting(struct sender *sender)
         job->is_active = true;
         job->open(job, &job->failure);
         sender->active_bytes += job->file_bytes;
-        status_of(sender, job);
+        if (status_of(sender, job).outcome != UPLOAD_RUNNING)
+            ring(&sender->observer);
     }
 }
 
@@ -266,7 +267,7 @@ bool sender_wait(struct sender *sender, int input)
 {
     open_waiting(sender);
     struct pollfd waits[] = {{sender->bell, POLLIN, 0}, {input, POLLIN, 0}};
-    poll(waits, COUNT_OF(waits), sender_is_busy(sender) ? MOMENT_MS : IDLE_MS);
+    poll(waits, COUNT_OF(waits), sender->moment_ms);
     if (waits[0].revents)
         eventfd_read(sender->bell, &(eventfd_t){0});
     if (waits[1].revents)

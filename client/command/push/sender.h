@@ -38,6 +38,7 @@ struct sender {
     bool waits_for_server;
     int64_t patience_ns;
     uint64_t total_bytes; /* of all files, for showing progress */
+    int moment_ms;        /* the longest that sender_wait() takes */
     int exit_code;
 
     struct upload_observer observer;

@@ -18,75 +18,75 @@ struct spooled_job {
     struct backlog *backlog;
 };
 
-static void open_copy(struct spooled_job *self, struct error *error)
+static void open_copy(struct spooled_job *spooled, struct error *error)
 {
     struct stat identity;
-    const int file = openat(self->entry->directory, SPOOLED_COPY, O_RDONLY | O_CLOEXEC);
+    const int file = openat(spooled->entry->directory, SPOOLED_COPY, O_RDONLY | O_CLOEXEC);
     if (file < 0 || fstat(file, &identity) < 0) {
         (void)FAIL_ERRNO(error, "cannot read its copy in the spool");
         if (file >= 0)
             close(file);
         return;
     }
-    self->job.feed = file_feed_new(file, &identity, FILE_FIXED);
-    self->job.file_bytes = (uint64_t)identity.st_size;
+    spooled->job.feed = file_feed_new(file, &identity, FILE_FIXED);
+    spooled->job.file_bytes = (uint64_t)identity.st_size;
 }
 
 static void open_entry(struct job *job, struct error *error)
 {
-    struct spooled_job *self = CONTAINER_OF(job, struct spooled_job, job);
-    self->entry = spool_claim(self->spool, self->entry_name);
-    if (!self->entry)
+    struct spooled_job *spooled = CONTAINER_OF(job, struct spooled_job, job);
+    spooled->entry = spool_claim(spooled->spool, spooled->entry_name);
+    if (!spooled->entry)
         return; /* another process took it meanwhile */
-    job->hello = MESSAGE_COPY(UploadHello, self->entry->manifest->hello);
-    if (self->is_copy) {
-        open_copy(self, error);
+    job->hello = MESSAGE_COPY(UploadHello, spooled->entry->manifest->hello);
+    if (spooled->is_copy) {
+        open_copy(spooled, error);
         return;
     }
-    self->backlog = backlog_recover(self->entry, error);
-    job->feed = self->backlog ? backlog_feed(self->backlog) : NULL;
+    spooled->backlog = backlog_recover(spooled->entry, error);
+    job->feed = spooled->backlog ? backlog_feed(spooled->backlog) : NULL;
 }
 
 static void close_entry(struct job *job, enum upload_outcome outcome, bool is_stored)
 {
-    struct spooled_job *self = CONTAINER_OF(job, struct spooled_job, job);
+    struct spooled_job *spooled = CONTAINER_OF(job, struct spooled_job, job);
     const bool is_kept = outcome == UPLOAD_POSTPONED;
-    if (self->backlog)
-        backlog_free(self->backlog, is_kept);
+    if (spooled->backlog)
+        backlog_free(spooled->backlog, is_kept);
     else if (job->feed)
         file_feed_free(job->feed);
-    if (self->is_copy && is_stored)
-        spool_add_receipt(self->spool, &self->receipt);
-    if (self->entry)
-        (is_kept ? spool_release : spool_remove)(self->entry);
-    if (self->is_copy && self->observer)
-        self->observer->ended(self->observer, &self->receipt, !is_kept && !is_stored);
-    free(self->entry_name);
-    free(self);
+    if (spooled->is_copy && is_stored)
+        spool_add_receipt(spooled->spool, &spooled->receipt);
+    if (spooled->entry)
+        (is_kept ? spool_release : spool_remove)(spooled->entry);
+    if (spooled->is_copy && spooled->observer)
+        spooled->observer->ended(spooled->observer, &spooled->receipt, !is_kept && !is_stored);
+    free(spooled->entry_name);
+    free(spooled);
 }
 
 void spooled_add(struct sender *sender, struct spool_entry *entry, bool is_background,
                  struct receipt_observer *observer)
 {
     const SpoolManifest *manifest = entry->manifest;
-    struct spooled_job *self = NEW(struct spooled_job);
-    self->spool = entry->spool;
-    self->entry_name = string_copy(bytes_of(entry->name));
-    self->observer = observer;
-    self->is_copy = manifest->receipt.len == sizeof self->receipt.bytes;
+    struct spooled_job *spooled = NEW(struct spooled_job);
+    spooled->spool = entry->spool;
+    spooled->entry_name = string_copy(bytes_of(entry->name));
+    spooled->observer = observer;
+    spooled->is_copy = manifest->receipt.len == sizeof spooled->receipt.bytes;
     struct buffer name = {0};
-    buffer_printf(&name, self->is_copy ? "%s" : "what was left of %s", manifest->name);
-    self->job = (struct job){.name = string_copy(buffer_bytes(&name)),
-                             .is_background = is_background,
-                             .open = open_entry,
-                             .close = close_entry};
+    buffer_printf(&name, spooled->is_copy ? "%s" : "what was left of %s", manifest->name);
+    spooled->job = (struct job){.name = string_copy(buffer_bytes(&name)),
+                                .is_background = is_background,
+                                .open = open_entry,
+                                .close = close_entry};
     buffer_free(&name);
-    if (self->is_copy)
-        memcpy(self->receipt.bytes, manifest->receipt.data, sizeof self->receipt.bytes);
-    if (self->is_copy && observer)
-        observer->queued(observer, &self->receipt);
+    if (spooled->is_copy)
+        memcpy(spooled->receipt.bytes, manifest->receipt.data, sizeof spooled->receipt.bytes);
+    if (spooled->is_copy && observer)
+        observer->queued(observer, &spooled->receipt);
     spool_release(entry);
-    sender_add(sender, &self->job);
+    sender_add(sender, &spooled->job);
 }
 
 size_t spooled_add_leftovers(struct sender *sender, bool is_background,

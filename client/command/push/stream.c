@@ -34,89 +34,89 @@ static void open_stream(struct job *job, struct error *error)
 static void close_stream(struct job *job, enum upload_outcome outcome, bool is_stored)
 {
     (void)is_stored;
-    struct stream *self = CONTAINER_OF(job, struct stream, job);
+    struct stream *stream = CONTAINER_OF(job, struct stream, job);
     /* A run that never got going fails as a whole, so that trying again doubles nothing. */
     const bool is_kept =
-        outcome == UPLOAD_POSTPONED && self->has_data && self->sender->waits_for_server;
+        outcome == UPLOAD_POSTPONED && stream->has_data && stream->sender->waits_for_server;
     if (is_kept)
         report("%s: the rest is in the spool; 'tracewell push --leftovers' sends it", job->name);
-    recording_free(self->recording);
-    backlog_free(self->backlog, is_kept);
-    (is_kept ? spool_release : spool_remove)(self->entry);
-    self->is_open = false;
+    recording_free(stream->recording);
+    backlog_free(stream->backlog, is_kept);
+    (is_kept ? spool_release : spool_remove)(stream->entry);
+    stream->is_open = false;
 }
 
-static void end_input(struct stream *self, const struct error *cause)
+static void end_input(struct stream *stream, const struct error *cause)
 {
-    recording_end(self->recording, cause);
-    self->input = -1;
+    recording_end(stream->recording, cause);
+    stream->input = -1;
 }
 
 /* Takes all that is there, since larger pieces compress better. */
-static void read_input(struct stream *self)
+static void read_input(struct stream *stream)
 {
-    struct pollfd more = {self->input, POLLIN, 0};
+    struct pollfd more = {stream->input, POLLIN, 0};
     struct error error = {0};
     ssize_t size = 0;
-    self->block.size = 0;
+    stream->block.size = 0;
     do {
-        const size_t room = READ_BYTES - self->block.size;
-        size = read(self->input, buffer_reserve(&self->block, room), room);
-        self->block.size += (size_t)MAX(size, 0);
-    } while (size > 0 && self->block.size < READ_BYTES && poll(&more, 1, 0) > 0);
+        const size_t room = READ_BYTES - stream->block.size;
+        size = read(stream->input, buffer_reserve(&stream->block, room), room);
+        stream->block.size += (size_t)MAX(size, 0);
+    } while (size > 0 && stream->block.size < READ_BYTES && poll(&more, 1, 0) > 0);
     if (size < 0 && errno != EAGAIN && errno != EINTR)
         (void)FAIL_ERRNO(&error, "cannot read it");
 
-    self->has_data |= self->block.size > 0;
-    if (!recording_write(self->recording, buffer_bytes(&self->block)))
-        self->input = -1;
+    stream->has_data |= stream->block.size > 0;
+    if (!recording_write(stream->recording, buffer_bytes(&stream->block)))
+        stream->input = -1;
     else if (size == 0 || error.code != ERROR_NONE)
-        end_input(self, size == 0 ? NULL : &error);
-    if (self->job.upload)
-        upload_wake(self->job.upload);
-    if (!self->has_dropped && recording_losses(self->recording).packets > 0) {
-        self->has_dropped = true;
-        report("%s: the spool is full, so events are being dropped", self->job.name);
+        end_input(stream, size == 0 ? NULL : &error);
+    if (stream->job.upload)
+        upload_wake(stream->job.upload);
+    if (!stream->has_dropped && recording_losses(stream->recording).packets > 0) {
+        stream->has_dropped = true;
+        report("%s: the spool is full, so events are being dropped", stream->job.name);
     }
 }
 
-static bool begin(struct stream *self, const char *path, struct error *error)
+static bool begin(struct stream *stream, const char *path, struct error *error)
 {
-    struct sender *sender = self->sender;
+    struct sender *sender = stream->sender;
     const char *name = path ? path : "standard input";
-    self->entry = spool_create(sender->spool, error);
-    if (!self->entry)
+    stream->entry = spool_create(sender->spool, error);
+    if (!stream->entry)
         return false;
     UploadHello *hello = hello_new(sender->arguments, path);
     hello_set_key(hello, key_random());
-    if (spooled_commit(sender, self->entry, hello, name, NULL, error))
-        self->backlog = backlog_create(self->entry, error);
-    if (!self->backlog) {
+    if (spooled_commit(sender, stream->entry, hello, name, NULL, error))
+        stream->backlog = backlog_create(stream->entry, error);
+    if (!stream->backlog) {
         MESSAGE_FREE(hello);
-        spool_remove(self->entry);
+        spool_remove(stream->entry);
         return false;
     }
-    self->recording =
-        recording_new(sender->spool, self->backlog, !flag_value(sender->arguments, "no-drop"));
-    self->job = (struct job){.name = string_copy(bytes_of(name)),
-                             .open = open_stream,
-                             .close = close_stream,
-                             .hello = hello};
-    self->is_open = true;
-    sender_add(sender, &self->job);
+    stream->recording =
+        recording_new(sender->spool, stream->backlog, !flag_value(sender->arguments, "no-drop"));
+    stream->job = (struct job){.name = string_copy(bytes_of(name)),
+                               .open = open_stream,
+                               .close = close_stream,
+                               .hello = hello};
+    stream->is_open = true;
+    sender_add(sender, &stream->job);
     return true;
 }
 
 /* Ctrl-C reaches the recorder too, which then writes its last and best data, so reading goes on. */
-static void pump(struct stream *self)
+static void pump(struct stream *stream)
 {
-    while (self->is_open && !sender_must_stop(self->sender)) {
-        const bool may_read = self->input >= 0 && !recording_is_blocked(self->recording);
-        if (sender_wait(self->sender, may_read ? self->input : -1) && self->is_open)
-            read_input(self);
+    while (stream->is_open && !sender_must_stop(stream->sender)) {
+        const bool may_read = stream->input >= 0 && !recording_is_blocked(stream->recording);
+        if (sender_wait(stream->sender, may_read ? stream->input : -1) && stream->is_open)
+            read_input(stream);
     }
-    if (self->is_open)
-        sender_cancel(self->sender, &self->job);
+    if (stream->is_open)
+        sender_cancel(stream->sender, &stream->job);
 }
 
 bool stream_run(struct sender *sender, const char *path, struct error *error)
@@ -125,14 +125,14 @@ bool stream_run(struct sender *sender, const char *path, struct error *error)
     if (input < 0)
         return FAIL_ERRNO(error, "%s: cannot open it", path);
     fcntl(input, F_SETPIPE_SZ, (int)READ_BYTES); /* room for a burst, where that is allowed */
-    struct stream self = {.sender = sender, .input = input};
+    struct stream stream = {.sender = sender, .input = input};
     const bool is_first = !sender->spool;
-    const bool ok = sender_open_spool(sender, error) && begin(&self, path, error);
+    const bool ok = sender_open_spool(sender, error) && begin(&stream, path, error);
     if (ok && is_first)
         spooled_add_leftovers(sender, true, NULL);
     if (ok)
-        pump(&self);
-    buffer_free(&self.block);
+        pump(&stream);
+    buffer_free(&stream.block);
     if (path)
         close(input);
     return ok;

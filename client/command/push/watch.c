@@ -41,22 +41,22 @@ static bool is_ignored(const char *name)
     return false;
 }
 
-static void add_watch(struct watcher *self, const char *folder)
+static void add_watch(struct watcher *watcher, const char *folder)
 {
-    const int descriptor = inotify_add_watch(self->inotify, folder, WATCHED_EVENTS);
+    const int descriptor = inotify_add_watch(watcher->inotify, folder, WATCHED_EVENTS);
     if (descriptor >= 0) {
-        char **path = MAP_AT(self->folders, KEY(0, descriptor));
+        char **path = MAP_AT(watcher->folders, KEY(0, descriptor));
         free(*path);
         *path = string_copy(bytes_of(folder));
-    } else if (errno != ENOENT && !self->has_warned) {
-        self->has_warned = true;
+    } else if (errno != ENOENT && !watcher->has_warned) {
+        watcher->has_warned = true;
         report("%s: cannot watch it: %s", folder, strerror(errno));
     }
 }
 
-static void scan(struct watcher *self, const char *folder);
+static void scan(struct watcher *watcher, const char *folder);
 
-static void visit(struct watcher *self, const char *folder, const char *name, bool was_closed)
+static void visit(struct watcher *watcher, const char *folder, const char *name, bool was_closed)
 {
     if (is_ignored(name))
         return;
@@ -64,82 +64,82 @@ static void visit(struct watcher *self, const char *folder, const char *name, bo
     struct stat status;
     buffer_printf(&path, "%s/%s", folder, name);
     if (lstat(buffer_string(&path), &status) < 0 || !S_ISDIR(status.st_mode))
-        intake_consider(self->intake, buffer_string(&path), was_closed);
-    else if (!spool_is_at(self->sender->spool, &status))
-        scan(self, buffer_string(&path));
+        intake_consider(watcher->intake, buffer_string(&path), was_closed);
+    else if (!spool_is_at(watcher->sender->spool, &status))
+        scan(watcher, buffer_string(&path));
     buffer_free(&path);
 }
 
 /* The watch comes first, so that no file falls between the two. */
-static void scan(struct watcher *self, const char *folder)
+static void scan(struct watcher *watcher, const char *folder)
 {
-    add_watch(self, folder);
+    add_watch(watcher, folder);
     struct dirent **items = NULL;
     const int count = scandir(folder, &items, NULL, versionsort);
     for (int i = 0; i < count; i++) {
         if (signals_count() == 0)
-            visit(self, folder, items[i]->d_name, false);
+            visit(watcher, folder, items[i]->d_name, false);
         free(items[i]);
     }
     free(items);
 }
 
-static void scan_all(struct watcher *self)
+static void scan_all(struct watcher *watcher)
 {
     const int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    scan(self, self->root);
-    intake_sweep(self->intake);
-    self->has_missed_events = false;
-    self->scanned_ns = clock_ns(CLOCK_MONOTONIC);
-    self->scan_took_ns = self->scanned_ns - start_ns;
+    scan(watcher, watcher->root);
+    intake_sweep(watcher->intake);
+    watcher->has_missed_events = false;
+    watcher->scanned_ns = clock_ns(CLOCK_MONOTONIC);
+    watcher->scan_took_ns = watcher->scanned_ns - start_ns;
 }
 
-static bool is_scan_due(const struct watcher *self)
+static bool is_scan_due(const struct watcher *watcher)
 {
-    const bool is_wanted = self->has_missed_events || intake_wants_scan(self->intake);
-    const int64_t rest_ns = MAX(MIN(SCAN_DUTY * self->scan_took_ns, SCAN_NS), PROMPT_SCAN_NS);
-    return clock_ns(CLOCK_MONOTONIC) - self->scanned_ns >= (is_wanted ? rest_ns : SCAN_NS);
+    const bool is_wanted = watcher->has_missed_events || intake_wants_scan(watcher->intake);
+    const int64_t rest_ns = MAX(MIN(SCAN_DUTY * watcher->scan_took_ns, SCAN_NS), PROMPT_SCAN_NS);
+    return clock_ns(CLOCK_MONOTONIC) - watcher->scanned_ns >= (is_wanted ? rest_ns : SCAN_NS);
 }
 
-static void handle(struct watcher *self, const struct inotify_event *event)
+static void handle(struct watcher *watcher, const struct inotify_event *event)
 {
-    self->has_missed_events |= (event->mask & IN_Q_OVERFLOW) != 0;
-    char **folder = MAP_FIND(self->folders, KEY(0, event->wd));
+    watcher->has_missed_events |= (event->mask & IN_Q_OVERFLOW) != 0;
+    char **folder = MAP_FIND(watcher->folders, KEY(0, event->wd));
     if (folder && event->mask & IN_IGNORED) {
         free(*folder);
-        MAP_REMOVE(self->folders, KEY(0, event->wd));
+        MAP_REMOVE(watcher->folders, KEY(0, event->wd));
     } else if (folder && event->len > 0 && (event->mask & IN_ISDIR || !(event->mask & IN_CREATE))) {
-        visit(self, *folder, event->name, true);
+        visit(watcher, *folder, event->name, true);
     }
 }
 
-static void read_events(struct watcher *self)
+static void read_events(struct watcher *watcher)
 {
     alignas(struct inotify_event) char events[EVENTS_BYTES];
-    const ssize_t size = read(self->inotify, events, sizeof events);
+    const ssize_t size = read(watcher->inotify, events, sizeof events);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const struct inotify_event *)(events + at);
-        handle(self, event);
+        handle(watcher, event);
         at += (ssize_t)(sizeof *event + event->len);
     }
 }
 
-static void watch(struct watcher *self)
+static void watch(struct watcher *watcher)
 {
-    struct sender *sender = self->sender;
-    self->intake = intake_new(sender);
-    scan_all(self);
+    struct sender *sender = watcher->sender;
+    watcher->intake = intake_new(sender);
+    scan_all(watcher);
     spool_expire_receipts(sender->spool);
     while (signals_count() == 0 && !sender->has_given_up) {
-        if (sender_wait(sender, self->inotify))
-            read_events(self);
-        if (is_scan_due(self))
-            scan_all(self);
+        if (sender_wait(sender, watcher->inotify))
+            read_events(watcher);
+        if (is_scan_due(watcher))
+            scan_all(watcher);
     }
     /* Being stopped is how a watcher ends, and what is under way stays in the spool. */
     sender_cancel_all(sender);
     sender->exit_code = sender->has_given_up ? EXIT_UNREACHABLE : EXIT_OK;
-    intake_free(self->intake);
+    intake_free(watcher->intake);
 }
 
 bool watch_run(struct sender *sender, const char *path, struct error *error)
@@ -150,14 +150,14 @@ bool watch_run(struct sender *sender, const char *path, struct error *error)
     closedir(folder);
     if (!sender_open_spool(sender, error))
         return false;
-    struct watcher self = {sender, .root = path,
-                           .inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
-    if (self.inotify < 0)
+    struct watcher watcher = {sender, .root = path,
+                              .inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+    if (watcher.inotify < 0)
         return FAIL_ERRNO(error, "%s: cannot watch it", path);
-    watch(&self);
-    MAP_EACH (name, self.folders)
+    watch(&watcher);
+    MAP_EACH (name, watcher.folders)
         free(*name);
-    MAP_FREE(self.folders);
-    close(self.inotify);
+    MAP_FREE(watcher.folders);
+    close(watcher.inotify);
     return true;
 }
