@@ -137,6 +137,7 @@ static void wire_store(struct server *server, struct store *store)
                                .uploads = &server->uploads,
                                .readers = &server->readers,
                                .tickets = &server->tickets};
+    list_init(&server->api.stalled_transfers);
 }
 
 static bool serve(struct server *server, const struct store_options *options,

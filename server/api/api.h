@@ -10,6 +10,7 @@ struct api {
     struct uploads *uploads;
     struct pool *readers; /* for every other call into the store */
     struct tickets *tickets;
+    struct list stalled_transfers; /* longest first */
 };
 
 void api_handle(struct http_handler *handler, struct request *request);

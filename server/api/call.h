@@ -15,7 +15,7 @@ struct call;
 typedef bool call_work(struct call *call, json_t **reply, struct error *error);
 
 struct call {
-    const struct api *api;
+    struct api *api;
     struct request *request;
     struct trace_id id; /* from the path, if it has one */
     struct query query;

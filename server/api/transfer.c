@@ -10,13 +10,17 @@
 #define CHUNK_BYTES (256 * KIB)
 #define TURN_NS (20 * NS_PER_MS)
 #define NAME_SOURCE_BYTES 64
+#define MAX_CROWDED_STALL_NS (5 * NS_PER_S)
 
 struct transfer {
     struct call *call;
     bool is_merge;
     enum encoding encoding;
     struct body_source source;
-    bool has_begun; /* the response */
+    bool has_begun;           /* the response */
+    struct list stalled_link; /* while its download is open and a chunk waits for the client */
+    uint64_t stalled_since_ns;
+    struct transfer *successor; /* waits for this one's memory */
     struct job job;
     bool is_working; /* then the rest is the worker's */
 
@@ -99,6 +103,7 @@ static void take_turn(struct job *job)
 
 static void start_turn(struct transfer *transfer)
 {
+    list_remove(&transfer->stalled_link);
     transfer->is_working = true;
     pool_submit(transfer->call->api->readers, &transfer->job);
 }
@@ -120,12 +125,15 @@ static void end(struct transfer *transfer)
     struct request *request = transfer->call->request;
     const bool is_whole = transfer->error.code == ERROR_NONE;
     if (transfer->has_begun && !is_whole)
-        log_line(LOG_ERROR, "%s: the download of %s broke off: %s", request->peer.whole,
+        log_line(transfer->is_unwanted ? LOG_WARNING : LOG_ERROR,
+                 "%s: the download of %s broke off: %s", request->peer.whole,
                  buffer_string(&transfer->file_name), transfer->error.message);
     if (transfer->has_begun)
         response_end(request, is_whole);
     else
         response_fail(request, &transfer->error);
+    if (transfer->successor)
+        start_turn(transfer->successor);
     call_free(transfer->call);
     body_encoder_free(transfer->encoder);
     buffer_free(&transfer->file_name);
@@ -139,8 +147,14 @@ static void proceed(struct body_source *source)
     struct transfer *transfer = CONTAINER_OF(source, struct transfer, source);
     struct request *request = transfer->call->request;
     const enum demand demand = response_demand(request);
-    if (transfer->is_working || demand == DEMAND_WAIT)
+    if (transfer->is_working)
         return;
+    if (demand == DEMAND_WAIT) {
+        transfer->stalled_since_ns = uv_hrtime();
+        if (!transfer->is_over)
+            list_append(&transfer->call->api->stalled_transfers, &transfer->stalled_link);
+        return;
+    }
     response_write(request, buffer_bytes(&transfer->chunk));
     transfer->is_unwanted = demand == DEMAND_STOP;
     if (transfer->is_over)
@@ -149,10 +163,32 @@ static void proceed(struct body_source *source)
         start_turn(transfer);
 }
 
+/* Readers that have stalled must not keep others out. Ends one, and then tries `transfer` again. */
+static bool displace_stalled(struct transfer *transfer)
+{
+    struct list *stalled = &transfer->call->api->stalled_transfers;
+    if (list_is_empty(stalled))
+        return false;
+    struct transfer *longest = CONTAINER_OF(stalled->next, struct transfer, stalled_link);
+    if (uv_hrtime() - longest->stalled_since_ns < MAX_CROWDED_STALL_NS)
+        return false;
+    error_set(&longest->error, ERROR_TIMEOUT,
+              "max_write_stall: the peer had stopped reading, and another needed the memory");
+    longest->is_unwanted = true;
+    longest->successor = transfer;
+    start_turn(longest);
+    transfer->error.code = ERROR_NONE;
+    transfer->is_over = false;
+    return true;
+}
+
 static void on_turn_done(struct job *job)
 {
     struct transfer *transfer = CONTAINER_OF(job, struct transfer, job);
     transfer->is_working = false;
+    if (!transfer->download && transfer->error.code == ERROR_UNAVAILABLE &&
+        displace_stalled(transfer))
+        return;
     if (transfer->error.code != ERROR_NONE) {
         end(transfer);
         return;
@@ -170,6 +206,7 @@ static void start(struct call *call, bool is_merge)
     transfer->encoding =
         encoding_choose(buffer_bytes(&call->request->headers[HEADER_ACCEPT_ENCODING]));
     transfer->source.proceed = proceed;
+    list_init(&transfer->stalled_link);
     transfer->job = (struct job){.run = take_turn, .done = on_turn_done};
     start_turn(transfer);
 }
