@@ -94,10 +94,17 @@ static void read_log_message(struct event *event, struct bytes log)
                                      scan_find(log, LOG_MESSAGE_BODY_IID).value);
 }
 
-static void add_category(struct event *event, struct bytes category)
+/* Perfetto puts interned categories before the others. Returns how many there now are. */
+static size_t add_interned_category(struct event *event, size_t count, uint64_t iid)
 {
-    if (category.data)
-        ARRAY_PUSH(event->categories, category);
+    const struct bytes category = interval_string(event->interval, INTERNED_CATEGORIES, iid);
+    if (!category.data)
+        return count;
+    ARRAY_PUSH(event->categories, category);
+    struct bytes *place = &event->categories.items[count];
+    memmove(place + 1, place, (event->categories.count - 1 - count) * sizeof *place);
+    *place = category;
+    return count + 1;
 }
 
 static bool read_track_event(struct event *event, struct bytes bytes)
@@ -107,6 +114,7 @@ static bool read_track_event(struct event *event, struct bytes bytes)
     struct bytes log = {0};
     uint64_t type = 0;
     uint64_t name_iid = 0;
+    size_t interned_categories = 0;
     bool has_integer = false;
     event->track_event = bytes;
     for (struct field field; scan_field(&bytes, &field);) {
@@ -117,11 +125,11 @@ static bool read_track_event(struct event *event, struct bytes bytes)
         } else if (field.number == EVENT_NAME_IID) {
             name_iid = field.value;
         } else if (field.number == EVENT_CATEGORY_IIDS) {
-            add_category(event, interval_string(event->interval, INTERNED_CATEGORIES, field.value));
+            interned_categories = add_interned_category(event, interned_categories, field.value);
         } else if (field.number == EVENT_NAME) {
             event->name = field.bytes;
         } else if (field.number == EVENT_CATEGORIES) {
-            add_category(event, field.bytes);
+            ARRAY_PUSH(event->categories, field.bytes);
         } else if (field.number == EVENT_LEGACY) {
             legacy = field.bytes;
         } else if (field.number == EVENT_LOG_MESSAGE) {
