@@ -10,7 +10,8 @@
 enum {
     CLEARED = 1,
     NEEDS_STATE = 2,
-    FIRST_SEQUENCE_CLOCK = 64
+    FIRST_SEQUENCE_CLOCK = 64,
+    LAST_SEQUENCE_CLOCK = 127
 };
 
 struct sequence {
@@ -20,7 +21,6 @@ struct sequence {
 
 struct machine {
     struct bytes name;
-    int64_t offset_ns;
     int64_t latest_ns;
 };
 
@@ -155,11 +155,9 @@ static void read_track(const struct decoder *decoder, struct field uuid, json_t 
 
 static json_t *add_event(struct decoder *decoder, int64_t time_ns, const char *type)
 {
-    const int64_t wall_ns =
-        time_ns + MAP_AT(decoder->machines, KEY(0, decoder->machine))->offset_ns;
-    json_t *json = json_pack("{sssIsIsI}", "type", type, "ts", (json_int_t)time_ns, "wall_ns",
-                             (json_int_t)wall_ns, "machine", (json_int_t)decoder->machine);
-    const struct timed_event event = {wall_ns, decoder->events.count, decoder->machine, json};
+    json_t *json = json_pack("{sssIsI}", "type", type, "ts", (json_int_t)time_ns, "machine",
+                             (json_int_t)decoder->machine);
+    const struct timed_event event = {time_ns, decoder->events.count, decoder->machine, json};
     ARRAY_PUSH(decoder->events, event);
     return json;
 }
@@ -170,7 +168,8 @@ static void read_track_event(struct decoder *decoder, struct bytes packet, struc
     static const char *const deltas[] = {"event.delta_us", "event.time_us", "event.cpu_delta_us"};
     for (size_t i = 0; i < COUNT_OF(deltas); i++)
         assert_int_equal(field_at(event, deltas[i]).number, 0);
-    assert_in_range(field_at(packet, "packet.clock").value, 0, FIRST_SEQUENCE_CLOCK - 1);
+    assert_not_in_range(field_at(packet, "packet.clock").value, FIRST_SEQUENCE_CLOCK,
+                        LAST_SEQUENCE_CLOCK);
     const int64_t time_ns = (int64_t)field_at(packet, "packet.ts").value;
     struct machine *machine = MAP_AT(decoder->machines, KEY(0, decoder->machine));
     assert_true(time_ns >= machine->latest_ns);
@@ -239,17 +238,6 @@ static void read_ftrace(struct decoder *decoder, struct bytes bundle)
     assert_int_equal(deltas.size + tids.size, 0);
 }
 
-/* A merge ties one clock of each machine to the host's. */
-static void read_sync(struct machine *machine, struct bytes pair)
-{
-    const struct bytes host = field_at(pair, "pair.host.clock").bytes;
-    struct bytes client = field_at(pair, "pair.client").bytes;
-    for (struct field clock; field_next(&client, "snapshot.clock", &clock);)
-        if (field_at(clock.bytes, "clock.id").value == field_at(host, "clock.id").value)
-            machine->offset_ns = (int64_t)(field_at(host, "clock.ts").value -
-                                           field_at(clock.bytes, "clock.ts").value);
-}
-
 static void read_state(struct decoder *decoder, struct bytes packet)
 {
     static const char *const tables[] = {"interned.name", "interned.cat", "interned.arg",
@@ -287,7 +275,6 @@ static void read_packet(struct decoder *decoder, struct bytes packet)
     struct machine *machine = MAP_AT(decoder->machines, KEY(0, decoder->machine));
     if (field_at(packet, "packet.system.name").number != 0)
         machine->name = field_at(packet, "packet.system.name").bytes;
-    read_sync(machine, field_at(packet, "packet.sync.pair").bytes);
     read_ftrace(decoder, field_at(packet, "packet.ftrace").bytes);
     const struct bytes event = field_at(packet, "packet.event").bytes;
     if (event.data)

@@ -5,7 +5,7 @@
 #include "tests/support/http.h"
 
 /* An array of the events in time order, those inside ftrace bundles too, as objects with the keys
- * of NDJSON: ts, wall_ns, type, name, categories, track, pid, tid, value, args. It adds `machine`,
+ * of NDJSON: ts, type, name, categories, track, pid, tid, value, args. It adds `machine`,
  * `source` (the machine's name), `uuid`, `cpu_us`, `extra`, `interned` and, for switches, `cpu`. */
 json_t *decode_events(struct bytes download);
 

@@ -7,7 +7,7 @@ static const char *const messages[][2] = {
     {"packet", "ts=8 seq=10 event=11:event flags=13 machine=98 interned=12:interned clock=58 "
                "track=60:track defaults=59:defaults snapshot=6:snapshot cleared=41 dropped=42 "
                "thread=44:thread ftrace=1:ftrace tree=2:tree log=39:log system=45:system "
-               "service=69:service sample=66:sample sync=107:sync deflate=50 zstd=133"},
+               "service=69:service sample=66:sample deflate=50 zstd=133"},
     {"event", "type=9 track=11 name=23 name_iid=10 cat=22 cat_iid=3 arg=4:arg value=30 "
               "real=44:double extra=12 extra_track=31 flow=47:fixed end_flow=48:fixed delta_us=1 "
               "time_us=16 cpu_delta_us=2 cpu_us=17 legacy=6:legacy message=21:message"},
@@ -25,8 +25,6 @@ static const char *const messages[][2] = {
     {"counter", "multiplier=4 incremental=5"},
     {"snapshot", "clock=1:clock primary=2"},
     {"clock", "id=1 ts=2 incremental=3 unit=4"},
-    {"sync", "pair=1:pair"},
-    {"pair", "client=2:snapshot host=3:snapshot"},
     {"system", "name=17"},
     {"service", "started=2 flushed=3 read=4"},
     {"sample", "cpu=1 pid=2 tid=3 callstack_iid=4"},
