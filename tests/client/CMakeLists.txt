@@ -10,3 +10,11 @@ foreach(name resume follow watch reading crashes)
 endforeach()
 tracewell_test(client_parts LIBRARIES test_support uploader
                SOURCES parts.c ${PROJECT_SOURCE_DIR}/client/command/units.c)
+
+add_library(shifted_clock MODULE)
+tracewell_sources(shifted_clock shifted_clock.c)
+target_compile_options(shifted_clock PRIVATE -fno-sanitize=all) # it runs before they are ready
+tracewell_test(client_clocks SOURCES clocks.c LIBRARIES client_support uploader)
+target_compile_definitions(test_client_clocks PRIVATE
+                           SHIFTED_CLOCK_LIBRARY="$<TARGET_FILE:shifted_clock>")
+add_dependencies(test_client_clocks shifted_clock)

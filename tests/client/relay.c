@@ -1,7 +1,7 @@
 #include "tests/client/relay.h"
 
-#include "protocol/base/message.h"
 #include "protocol/upload/frames.h"
+#include "protocol/wire/scanner.h"
 #include "tests/support/random.h"
 
 #include <arpa/inet.h>
@@ -48,26 +48,16 @@ static void transmit(int to, struct bytes bytes)
 static void relay_replies(struct buffer *replies, struct faults *faults, int client)
 {
     struct bytes rest = buffer_bytes(replies);
-    struct buffer out = {0};
     struct error error;
-    for (struct bytes message; frame_read(&rest, &message, &error) && message.data;) {
-        ServerFrame *frame = memory_require(server_frame__unpack(NULL, message.size, message.data));
-        if (frame->body_case == faults->lost_kind) {
+    struct field body;
+    for (struct bytes message;
+         frame_read(&rest, &message, &error) && scan_field(&message, &body);) {
+        if (body.number == faults->lost_kind) {
             faults->lost_kind = SERVER_FRAME__BODY__NOT_SET;
             _exit(0);
         }
-        UploadPong *pong = frame->body_case == SERVER_FRAME__BODY_PONG      ? frame->pong
-                           : frame->body_case == SERVER_FRAME__BODY_WELCOME ? frame->welcome->pong
-                                                                            : NULL;
-        if (pong) {
-            pong->received_ns += faults->clock_shift_ns;
-            pong->sent_ns += faults->clock_shift_ns;
-        }
-        frame_write(&out, &frame->base);
-        MESSAGE_FREE(frame);
     }
-    transmit(client, buffer_bytes(&out));
-    buffer_free(&out);
+    transmit(client, (struct bytes){replies->data, replies->size - rest.size});
     buffer_consume(replies, replies->size - rest.size);
 }
 

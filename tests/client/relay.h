@@ -10,7 +10,6 @@ struct faults {
     size_t cut_within_bytes;         /* each connection is cut after a random amount below this */
     unsigned delay_us;               /* before each read of up to 4 KiB, in both directions */
     ServerFrame__BodyCase lost_kind; /* the first such reply is lost, with its connection */
-    int64_t clock_shift_ns;          /* added to the server's clock in every pong */
 };
 
 /* Returns what to give to command_start() in place of the server. */

@@ -5,7 +5,6 @@
 #include "tests/support/stream.h"
 
 #include <signal.h>
-#include <time.h>
 
 #define LONG_COUNT 100000 /* several pieces */
 
@@ -230,31 +229,6 @@ DEFINE_TEST(an_interrupt_leaves_the_recorder_time_to_write_its_last_data)
     assert_whole(server, id, 100);
 }
 
-DEFINE_TEST(even_a_tiny_file_carries_a_measurement_of_the_clock)
-{
-    const int64_t shift_ns = 3600 * NS_PER_S;
-    const struct server *server = server_start(NULL);
-    const struct server *relay =
-        relay_start(server, (struct faults){.delay_us = 2000, .clock_shift_ns = shift_ns});
-    struct timespec wall;
-    struct timespec boot;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    clock_gettime(CLOCK_BOOTTIME, &boot);
-    const long long boot_ns = boot.tv_sec * NS_PER_S + boot.tv_nsec;
-    const struct bytes trace =
-        TRACE(format("snapshot{clock{id:6 ts:%lld} clock{id:1 ts:%lld}}", boot_ns,
-                     (long long)(wall.tv_sec * NS_PER_S + wall.tv_nsec)),
-              format("seq:1 ts:%lld event{type:3}", boot_ns));
-    const json_t *described =
-        describe(server, only_id(COMMAND(relay, "push", scratch_file("t", trace))));
-    const long long error = strtoll(json_at(described, "clock_error.error_ns"), NULL, 10);
-    const long long uncertainty =
-        strtoll(json_at(described, "clock_error.uncertainty_ns"), NULL, 10);
-    assert_in_range(uncertainty, 2 * NS_PER_MS, PATIENCE_MS * NS_PER_MS);
-    assert_in_range(error, shift_ns - uncertainty, shift_ns + uncertainty);
-    assert_string_equal(json_at(described, "clock_error.applied"), "true");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -269,7 +243,6 @@ int main(void)
         TEST(a_full_spool_never_stalls_the_recorder_and_what_follows_the_loss_is_right),
         TEST(with_no_drop_a_tiny_spool_loses_nothing),
         TEST(an_interrupt_leaves_the_recorder_time_to_write_its_last_data),
-        TEST(even_a_tiny_file_carries_a_measurement_of_the_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
