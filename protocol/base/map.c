@@ -1,30 +1,5 @@
 #include "protocol/base/map.h"
 
-/* Devices choose the keys. This address differs between runs, so they cannot aim at one slot. */
-static const char seed;
-
-static uint64_t fold(uint64_t a, uint64_t b)
-{
-    __extension__ const unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static uint32_t home_slot(const struct map_index *index, struct map_key key)
-{
-    const uint64_t high = fold(key.high ^ (uintptr_t)&seed, 0x9e3779b97f4a7c15);
-    return (uint32_t)fold(high ^ key.low, 0xd6e8feb86659fd93) & (2 * index->capacity - 1);
-}
-
-uint32_t *map_slot(const struct map_index *index, struct map_key key)
-{
-    for (uint32_t slot = home_slot(index, key);; slot = (slot + 1) & (2 * index->capacity - 1)) {
-        const uint32_t position = index->slots[slot];
-        if (position == 0 || (index->keys[position - 1].low == key.low &&
-                              index->keys[position - 1].high == key.high))
-            return &index->slots[slot];
-    }
-}
-
 static void grow(struct map_index *index, void **values, size_t size)
 {
     index->capacity = index->capacity > 0 ? 2 * index->capacity : 2;
@@ -54,7 +29,7 @@ static void empty_slot(struct map_index *index, uint32_t hole)
 {
     const uint32_t mask = 2 * index->capacity - 1;
     for (uint32_t slot = (hole + 1) & mask; index->slots[slot] != 0; slot = (slot + 1) & mask) {
-        const uint32_t home = home_slot(index, index->keys[index->slots[slot] - 1]);
+        const uint32_t home = map_home_slot(index, index->keys[index->slots[slot] - 1]);
         if (((slot - home) & mask) >= ((slot - hole) & mask)) {
             index->slots[hole] = index->slots[slot];
             hole = slot;

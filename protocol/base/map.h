@@ -27,8 +27,31 @@ struct map_index {
         type *values; /* NOLINT(bugprone-macro-parentheses): a type */                             \
     }
 
+static inline uint64_t map_fold(uint64_t a, uint64_t b)
+{
+    __extension__ const unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Devices choose the keys. The slots' address differs between runs, so they cannot aim at one. */
+static inline uint32_t map_home_slot(const struct map_index *index, struct map_key key)
+{
+    const uint64_t high = map_fold(key.high ^ (uintptr_t)index->slots, 0x9e3779b97f4a7c15);
+    return (uint32_t)map_fold(high ^ key.low, 0xd6e8feb86659fd93) & (2 * index->capacity - 1);
+}
+
 /* The slot that holds `key`, or the empty one where it would go. */
-uint32_t *map_slot(const struct map_index *index, struct map_key key);
+static inline uint32_t *map_slot(const struct map_index *index, struct map_key key)
+{
+    for (uint32_t slot = map_home_slot(index, key);;
+         slot = (slot + 1) & (2 * index->capacity - 1)) {
+        const uint32_t position = index->slots[slot];
+        if (position == 0 || (index->keys[position - 1].low == key.low &&
+                              index->keys[position - 1].high == key.high))
+            return &index->slots[slot];
+    }
+}
+
 RETURNS_MEMORY void *map_add(struct map_index *index, void **values, size_t size,
                              struct map_key key);
 void map_remove(struct map_index *index, void *values, size_t size, struct map_key key);

@@ -37,6 +37,8 @@ void encode_end_long(struct buffer *out, size_t mark)
     const size_t extra = varint_size(size) - 1;
     buffer_reserve(out, extra);
     memmove(out->data + mark + extra, out->data + mark, size);
-    encode_varint_at(out->data + mark - 1, size);
+    uint8_t length[VARINT_MAX_BYTES];
+    encode_varint_at(length, size);
+    memcpy(out->data + mark - 1, length, extra + 1);
     out->size += extra;
 }

@@ -4,18 +4,27 @@
 #include "protocol/base/buffer.h"
 #include "protocol/wire/scanner.h"
 
-/* Writes into reserved room and returns the end. */
-static inline uint8_t *encode_varint_at(uint8_t *at, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (uint8_t)(value | 0x80);
-    *at++ = (uint8_t)value;
-    return at;
-}
-
 static inline size_t varint_size(uint64_t value)
 {
     return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
+/* Writes into reserved room, of which it may use VARINT_MAX_BYTES, and returns the end. */
+static inline uint8_t *encode_varint_at(uint8_t *at, uint64_t value)
+{
+    if (value < 0x80) {
+        *at = (uint8_t)value;
+        return at + 1;
+    }
+    const size_t size = varint_size(value);
+    uint64_t word = (value & 0x000000000fffffff) | (value & 0x00fffffff0000000) << 4;
+    word = (word & 0x00003fff00003fff) | (word & 0x0fffc0000fffc000) << 2;
+    word = (word & 0x007f007f007f007f) | (word & 0x3f803f803f803f80) << 1;
+    word = htole64(word | UINT64_C(0x8080808080808080) >> (size > 8 ? 0 : 72 - 8 * size));
+    memcpy(at, &word, sizeof word);
+    at[8] = (uint8_t)(value >> 56); /* its top bit says by itself whether a tenth byte follows */
+    at[9] = 1;
+    return at + size;
 }
 
 static inline uint64_t zigzag_encode(int64_t value)

@@ -24,15 +24,44 @@ struct field {
     struct bytes whole; /* tag and value as they were encoded */
 };
 
-/* Returns the end of the varint at `at`, or NULL. */
-static inline const uint8_t *scan_varint_at(const uint8_t *at, const uint8_t *end, uint64_t *value)
+static inline uint64_t scan_fixed(const uint8_t *at, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, at, size);
+    return le64toh(value);
+}
+
+/* Packs the low seven bits of eight bytes together, in three steps rather than eight. */
+static inline uint64_t varint_gather(uint64_t bytes)
+{
+    bytes = (bytes & 0x007f007f007f007f) | (bytes & 0x7f007f007f007f00) >> 1;
+    bytes = (bytes & 0x00003fff00003fff) | (bytes & 0x3fff00003fff0000) >> 2;
+    return (bytes & 0x000000000fffffff) | (bytes & 0x0fffffff00000000) >> 4;
+}
+
+/* Returns the end of the varint at `at`, or NULL. Times and uuids are long, so a varint of up to
+ * eight bytes is read as one word where there is room for that. */
+__attribute__((always_inline)) static inline const uint8_t *
+scan_varint_at(const uint8_t *at, const uint8_t *end, uint64_t *value)
 {
     if (at < end && *at < 0x80) {
         *value = *at;
         return at + 1;
     }
     uint64_t result = 0;
-    for (unsigned shift = 0; at < end && shift < 64; shift += 7) {
+    unsigned shift = 0;
+    if (end - at >= 8) {
+        const uint64_t word = scan_fixed(at, 8);
+        const uint64_t stops = ~word & 0x8080808080808080;
+        if (stops != 0) {
+            *value = varint_gather(word & (stops ^ (stops - 1)));
+            return at + (unsigned)__builtin_ctzll(stops) / 8 + 1;
+        }
+        result = varint_gather(word);
+        shift = 56;
+        at += 8;
+    }
+    for (; at < end && shift < 64; shift += 7) {
         const uint8_t byte = *at++;
         result |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80) {
@@ -57,13 +86,6 @@ static inline bool scan_varint(struct bytes *input, uint64_t *value)
 static inline int64_t zigzag_decode(uint64_t value)
 {
     return (int64_t)(value >> 1 ^ -(value & 1));
-}
-
-static inline uint64_t scan_fixed(const uint8_t *at, size_t size)
-{
-    uint64_t value = 0;
-    memcpy(&value, at, size);
-    return le64toh(value);
 }
 
 __attribute__((always_inline)) static inline bool scan_field(struct bytes *input,
