@@ -31,7 +31,10 @@ struct entry *ledger_add(struct ledger *ledger, struct account *account,
     if (account->depth == account->entries.count)
         ARRAY_PUSH(account->entries, (struct entry){0});
     struct entry *entry = &account->entries.items[account->depth++];
-    entry->record = mark_isolate(moment, mark, &entry->storage);
+    if (mark->is_extra) /* nearly all are replaced before ledger_list() makes their records */
+        entry->record.time = moment->time;
+    else
+        moment_isolate(moment, &entry->record, &entry->storage);
     entry->mark = *mark;
     entry->arrival = ledger->arrivals++;
     entry->is_wanted = false;
@@ -65,12 +68,18 @@ static int compare_entries(const void *a, const void *b)
     return by_role != 0 ? by_role : COMPARE(x->arrival, y->arrival);
 }
 
-struct entry_list ledger_list(const struct ledger *ledger)
+struct entry_list ledger_list(struct ledger *ledger)
 {
     struct entry_list list = {0};
-    MAP_EACH (account, ledger->accounts)
-        for (size_t i = 0; i < account->depth; i++)
-            ARRAY_PUSH(list.entries, &account->entries.items[i]);
+    MAP_EACH (account, ledger->accounts) {
+        for (size_t i = 0; i < account->depth; i++) {
+            struct entry *entry = &account->entries.items[i];
+            if (entry->mark.is_extra)
+                entry->record =
+                    mark_counter_event(&entry->mark, entry->record.time, &entry->storage);
+            ARRAY_PUSH(list.entries, entry);
+        }
+    }
     ARRAY_SORT(list.entries, compare_entries);
     return list;
 }

@@ -39,7 +39,7 @@ void account_remove(struct account *account, size_t index);
 /* Forgets an account. */
 void ledger_close(struct ledger *ledger, struct map_key key);
 /* Every entry, in order of time. They last until the ledger changes. */
-struct entry_list ledger_list(const struct ledger *ledger);
+struct entry_list ledger_list(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);
 
 /* Whether the end surely matches the begin: what it gives of name and category is spelled alike. */

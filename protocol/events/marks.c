@@ -212,26 +212,26 @@ void marks_read(const struct moment *moment, struct marks *marks)
         add_mark(marks, moment, MARK_VALUE, FAMILY_STATS, payload.number);
 }
 
-struct record mark_isolate(const struct moment *moment, const struct mark *mark,
-                           struct buffer *storage)
+void moment_isolate(const struct moment *moment, struct record *record, struct buffer *storage)
 {
-    struct record record;
     if (moment->bundled) {
         struct bundled event = *moment->bundled;
         event.is_kept = true;
-        return bundle_write(moment->bundle, &event, 1, storage);
+        *record = bundle_write(moment->bundle, &event, 1, storage);
+    } else {
+        record_copy(record, moment->record, storage);
     }
-    if (!mark->is_extra) {
-        record_copy(&record, moment->record, storage);
-        return record;
-    }
+}
+
+struct record mark_counter_event(const struct mark *extra, int64_t time, struct buffer *storage)
+{
     storage->size = 0;
     const size_t event = encode_begin(storage, PACKET_TRACK_EVENT);
     encode_uint(storage, EVENT_TYPE, TYPE_COUNTER);
-    encode_uint(storage, EVENT_TRACK_UUID, mark->key.low);
-    encode_double(storage, EVENT_DOUBLE_VALUE, mark->value);
+    encode_uint(storage, EVENT_TRACK_UUID, extra->key.low);
+    encode_double(storage, EVENT_DOUBLE_VALUE, extra->value);
     encode_end(storage, event);
-    record = record_at(RECORD_TRACK_EVENT, moment->time, buffer_bytes(storage));
-    record.machine = moment->record->machine;
+    struct record record = record_at(RECORD_TRACK_EVENT, time, buffer_bytes(storage));
+    record.machine = key_machine(extra->key);
     return record;
 }

@@ -62,6 +62,7 @@ static inline uint32_t key_machine(struct map_key key)
 
 void marks_read(const struct moment *moment, struct marks *marks);
 
-/* Makes, in `storage`, a record of just the part of the moment that gave the mark. */
-struct record mark_isolate(const struct moment *moment, const struct mark *mark,
-                           struct buffer *storage);
+/* These make a record in `storage`: of the moment without the rest of its bundle, and of an extra
+ * counter as an event of its own. */
+void moment_isolate(const struct moment *moment, struct record *record, struct buffer *storage);
+struct record mark_counter_event(const struct mark *extra, int64_t time, struct buffer *storage);

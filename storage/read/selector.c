@@ -290,7 +290,8 @@ static void select_after(struct selector *selector, const struct moment *moment)
         return;
     bool is_event = false;
     examine(selector, moment, &is_event);
-    const struct record end = mark_isolate(moment, &marks.items[0], &selector->storage);
+    struct record end;
+    moment_isolate(moment, &end, &selector->storage);
     write_outside(selector, &end, is_event);
 }
 

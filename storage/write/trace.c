@@ -3,12 +3,14 @@
 #include "protocol/base/compress.h"
 
 #define TRACE_MEMORY_BYTES (2 * KIB)
+#define WORTH_A_THREAD_BYTES MIB
 #define BLOCK_MEMORY_BYTES ((size_t)256)
 
 static void account(struct trace *trace)
 {
-    const size_t unsaved =
-        trace->is_dirty ? TRACE_MEMORY_BYTES + trace->buffers.memory + trace->pending_bytes : 0;
+    const size_t unsaved = trace->is_dirty ? TRACE_MEMORY_BYTES + trace->buffers.memory +
+                                                 trace->sealer.memory + trace->pending_bytes
+                                           : 0;
     const size_t state = trace->parser ? parser_memory(trace->parser) : 0;
     trace->store->unsaved_bytes += unsaved - trace->unsaved_bytes;
     trace->store->state_bytes += state - trace->state_bytes;
@@ -23,11 +25,8 @@ static void mark_changed(struct trace *trace)
     account(trace);
 }
 
-static void seal(struct trace *trace)
+static void add_block(struct trace *trace, struct block block)
 {
-    if (trace->buffers.size == 0)
-        return;
-    struct block block = buffers_seal(&trace->buffers, trace->store->options.block_bytes);
     block.first_number = block.last_number = trace->stored->block_count++;
     trace->stored->bytes_stored += block.size;
     trace->pending_bytes += block.size + BLOCK_MEMORY_BYTES;
@@ -35,12 +34,36 @@ static void seal(struct trace *trace)
     mark_changed(trace);
 }
 
+static void collect(struct trace *trace)
+{
+    struct block block;
+    if (sealer_collect(&trace->sealer, &block))
+        add_block(trace, block);
+}
+
+static void seal(struct trace *trace)
+{
+    collect(trace);
+    if (trace->buffers.size > 0)
+        add_block(trace, buffers_seal(&trace->buffers, trace->store->options.block_bytes));
+}
+
+static void seal_full(struct trace *trace)
+{
+    if (trace->buffers.size < WORTH_A_THREAD_BYTES) {
+        seal(trace);
+        return;
+    }
+    collect(trace);
+    sealer_start(&trace->sealer, &trace->buffers, trace->store->options.block_bytes);
+}
+
 static void add_record(struct record_sink *sink, uint32_t lane, const struct record *record)
 {
     struct trace *trace = CONTAINER_OF(sink, struct trace, sink);
     buffers_add(&trace->buffers, lane, record);
     if (trace->buffers.size >= trace->store->options.block_bytes)
-        seal(trace);
+        seal_full(trace);
 }
 
 struct trace *trace_new(struct store *store, StoredTrace *stored)
@@ -62,6 +85,7 @@ static void drop_parser(struct trace *trace)
 
 static void drop_contents(struct trace *trace)
 {
+    collect(trace);
     drop_parser(trace);
     buffers_free(&trace->buffers);
     block_list_free(&trace->pending);

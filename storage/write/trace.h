@@ -4,8 +4,8 @@
 
 #include "protocol/input/parser.h"
 #include "protocol/upload/prefix_hash.h"
-#include "storage/block/buffers.h"
 #include "storage/write/core.h"
+#include "storage/write/sealer.h"
 
 struct trace {
     struct store *store;
@@ -24,6 +24,7 @@ struct trace {
     bool has_gap;               /* replay found entries missing */
     struct record_sink sink;
     struct buffers buffers;
+    struct sealer sealer;
     struct block_list pending; /* sealed, and in no pack yet */
     size_t pending_bytes;
     size_t unsaved_bytes; /* as last added to the store's totals */
