@@ -3,8 +3,8 @@
 #pragma once
 
 #include "protocol/base/error.h"
-
-#include <stdint.h>
+#include "storage/stored.pb-c.h"
+#include "storage/trace_id.h"
 
 #define STORED_FORMAT_VERSION 1
 
@@ -13,4 +13,11 @@ static inline bool format_is_known(uint64_t version, const char *file, struct er
     return version <= STORED_FORMAT_VERSION ||
            FAIL(error, ERROR_CONFLICT, "%s has stored format %u, which needs a newer tracewelld",
                 file, (unsigned)version);
+}
+
+/* Protobuf lets any field be absent, and the store relies on these. */
+static inline bool stored_trace_is_whole(const StoredTrace *trace)
+{
+    return trace && trace->id.len == TRACE_ID_BYTES && trace->settings && trace->facts &&
+           trace->facts->realtime && trace->clock_errors;
 }

@@ -93,11 +93,8 @@ static void ingest_free(struct ingest *ingest)
 struct ingest *ingest_begin(struct store *store, const struct ingest_request *request,
                             struct ingest_status *status, struct error *error)
 {
-    /* What replay found may never have been synced, so it cannot be acknowledged yet. */
-    if (!store->is_recovered) {
-        error_set(error, ERROR_UNAVAILABLE, "the server cannot write to its disk yet");
+    if (!store_is_writable(store, error))
         return NULL;
-    }
     bool is_new = false;
     StoredTrace *fresh = describe_new(store, request, error);
     struct trace *trace = fresh ? registry_begin(store, fresh, &is_new, error) : NULL;

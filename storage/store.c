@@ -13,7 +13,6 @@ static void store_free(struct store *store)
     MAP_FREE(store->live);
     MAP_FREE(store->by_key);
     MAP_FREE(store->dead_since);
-    ARRAY_FREE(store->doubtful_packs);
     journal_free(store->journal);
     catalog_close(store->catalog);
     background_free(&store->committer);
@@ -85,6 +84,12 @@ bool store_list(struct store *store, const struct selection *selection, struct l
     return catalog_list(store->catalog, selection, from, limit, list, error);
 }
 
+bool store_is_writable(const struct store *store, struct error *error)
+{
+    return store->is_recovered ||
+           FAIL(error, ERROR_UNAVAILABLE, "the server cannot write to its disk yet");
+}
+
 struct trace *store_lock_trace(struct store *store, struct trace_id id, struct error *error)
 {
     struct trace *trace = registry_acquire(store, id, error);
@@ -117,7 +122,8 @@ StoredTrace *store_describe(struct store *store, struct trace_id id, struct erro
 bool store_edit(struct store *store, struct trace_id id, const struct trace_edit *edit,
                 uint64_t *ticket, struct error *error)
 {
-    struct trace *trace = store_lock_trace(store, id, error);
+    struct trace *trace =
+        store_is_writable(store, error) ? store_lock_trace(store, id, error) : NULL;
     if (!trace)
         return false;
     TraceSettings *settings = MESSAGE_COPY(TraceSettings, trace->stored->settings);

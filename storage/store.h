@@ -51,8 +51,9 @@ bool store_close(struct store *store, struct error *error);
 bool store_commit(struct store *store, struct error *error);
 /* Moves everything into a pack and cuts the journal. */
 bool store_checkpoint(struct store *store, struct error *error);
-/* Applies retention, gathers small blocks and frees dead bytes. */
-bool store_compact(struct store *store, struct error *error);
+/* Applies retention, gathers small blocks and frees dead bytes, in a round of bounded length.
+ * `is_done` says that another would find nothing to do. */
+bool store_compact(struct store *store, bool *is_done, struct error *error);
 
 /* Each change gets a rising ticket, and may be acknowledged once this has reached it. Quick. */
 uint64_t store_durable(const struct store *store);

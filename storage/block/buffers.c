@@ -94,6 +94,26 @@ struct block buffers_seal(struct buffers *buffers, size_t full_size)
     return block_writer_finish(writer);
 }
 
+struct extractor {
+    struct record_sink sink;
+    struct buffers buffers;
+};
+
+static void extract_record(struct record_sink *sink, uint32_t lane, const struct record *record)
+{
+    buffers_add(&CONTAINER_OF(sink, struct extractor, sink)->buffers, lane, record);
+}
+
+bool buffers_extract(struct disk *disk, const struct block *block, enum stream stream,
+                     struct block_list *extracts, struct error *error)
+{
+    struct extractor extractor = {.sink = {extract_record}};
+    const bool ok = block_replay(disk, block, 1U << stream, &extractor.sink, error);
+    if (extractor.buffers.size > 0)
+        ARRAY_PUSH(extracts->blocks, buffers_seal(&extractor.buffers, SIZE_MAX));
+    return ok;
+}
+
 void buffers_free(struct buffers *buffers)
 {
     MAP_EACH (lane, buffers->lanes) {

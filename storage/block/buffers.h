@@ -20,4 +20,7 @@ void buffers_add(struct buffers *buffers, uint32_t lane_number, const struct rec
 /* Moves everything into a block, in order of time, rank and arrival. One that is much smaller
  * than `full_size` gets no summary, since reading it whole costs as little. */
 struct block buffers_seal(struct buffers *buffers, size_t full_size);
+/* Appends a block in memory with one stream of `block`, unless that is empty. */
+bool buffers_extract(struct disk *disk, const struct block *block, enum stream stream,
+                     struct block_list *extracts, struct error *error);
 void buffers_free(struct buffers *buffers);

@@ -9,7 +9,6 @@
 #include <xxhash.h>
 
 #define MAGIC BYTES("TWPK")
-#define TEMPORARY_SUFFIX ".new"
 #define WRITE_BYTES MIB
 #define MAX_MANIFEST_BYTES (2047 * MIB)
 
@@ -21,14 +20,6 @@ enum {
     TRAILER_BYTES = 24
 };
 
-static struct disk_entry temporary_name(const struct pack_writer *writer)
-{
-    struct disk_entry file = {0};
-    (void)snprintf(file.name, sizeof file.name, "%s" TEMPORARY_SUFFIX,
-                   pack_name(writer->number).text);
-    return file;
-}
-
 void pack_writer_init(struct pack_writer *writer, struct disk *disk, uint64_t number)
 {
     *writer = (struct pack_writer){
@@ -38,8 +29,8 @@ void pack_writer_init(struct pack_writer *writer, struct disk *disk, uint64_t nu
 static bool flush(struct pack_writer *writer, struct error *error)
 {
     struct disk *disk = writer->disk;
-    if (!writer->file)
-        writer->file = disk->create(disk, temporary_name(writer).name, error);
+    if (!writer->file && disk->remove(disk, UNFINISHED_PACK, error))
+        writer->file = disk->create(disk, UNFINISHED_PACK, error);
     if (!writer->file || !disk->append(disk, writer->file, buffer_bytes(&writer->unwritten), error))
         return false;
     writer->size += writer->unwritten.size;
@@ -79,7 +70,7 @@ bool pack_publish(struct pack_writer *writer, struct error *error)
     encode_fixed(out, STORED_FORMAT_VERSION, 4);
     buffer_append(out, MAGIC);
     if (!flush(writer, error) || !disk->sync(disk, writer->file, error) ||
-        !disk->rename(disk, temporary_name(writer).name, pack_name(writer->number).text, error))
+        !disk->rename(disk, UNFINISHED_PACK, pack_name(writer->number).text, error))
         return false;
     disk->close(disk, writer->file);
     writer->file = NULL;
@@ -91,22 +82,29 @@ void pack_writer_free(struct pack_writer *writer)
     if (writer->file) {
         struct error ignored;
         writer->disk->close(writer->disk, writer->file);
-        writer->disk->remove(writer->disk, temporary_name(writer).name, &ignored);
+        writer->disk->remove(writer->disk, UNFINISHED_PACK, &ignored);
     }
     buffer_free(&writer->unwritten);
     MESSAGE_FREE(writer->manifest);
 }
 
-bool pack_parse_name(const char *name, uint64_t *number)
+static int compare_numbers(const void *a, const void *b)
 {
-    *number = strtoull(name + sizeof PACK_FOLDER, NULL, 10);
-    return strcmp(name, pack_name(*number).text) == 0;
+    return COMPARE(((const struct pack_file *)a)->number, ((const struct pack_file *)b)->number);
 }
 
-bool pack_is_temporary(const char *name)
+bool pack_list(struct disk *disk, struct pack_files *packs, struct error *error)
 {
-    const char *suffix = strrchr(name, '.');
-    return suffix && strcmp(suffix, TEMPORARY_SUFFIX) == 0;
+    struct disk_listing listing = {0};
+    const bool ok = disk->list(disk, PACK_FOLDER, &listing, error);
+    ARRAY_EACH (entry, listing.entries) {
+        const uint64_t number = strtoull(entry->name + sizeof PACK_FOLDER, NULL, 10);
+        if (strcmp(entry->name, pack_name(number).text) == 0)
+            ARRAY_PUSH(packs->files, (struct pack_file){number, *entry});
+    }
+    ARRAY_FREE(listing.entries);
+    ARRAY_SORT(packs->files, compare_numbers);
+    return ok;
 }
 
 static bool damaged(const struct disk_entry *file, struct error *error)
@@ -135,6 +133,20 @@ static bool read_frame(struct disk *disk, const struct disk_entry *file, struct 
                : damaged(file, error);
 }
 
+static bool is_whole(const Manifest *manifest, uint64_t file_size)
+{
+    for (size_t i = 0; i < manifest->n_traces; i++)
+        if (!stored_trace_is_whole(manifest->traces[i]->trace))
+            return false;
+    for (size_t i = 0; i < manifest->n_blocks; i++) {
+        const StoredBlock *block = manifest->blocks[i];
+        if (block->trace_id.len != TRACE_ID_BYTES || block->offset > file_size ||
+            block->size > file_size - block->offset || block->header_size > block->size)
+            return false;
+    }
+    return true;
+}
+
 Manifest *pack_read_manifest(struct disk *disk, const struct disk_entry *file, struct error *error)
 {
     struct buffer frame = {0};
@@ -143,8 +155,11 @@ Manifest *pack_read_manifest(struct disk *disk, const struct disk_entry *file, s
     if (read_frame(disk, file, &frame, error)) {
         if (decompress_frame(buffer_bytes(&frame), MAX_MANIFEST_BYTES, &plain))
             manifest = manifest__unpack(NULL, plain.size, plain.data);
-        if (!manifest)
+        if (!manifest || !is_whole(manifest, file->size)) {
+            MESSAGE_FREE(manifest);
+            manifest = NULL;
             damaged(file, error);
+        }
     }
     buffer_free(&frame);
     buffer_free(&plain);

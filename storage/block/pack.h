@@ -9,6 +9,18 @@
 #include "storage/block/block.h"
 #include "storage/trace_id.h"
 
+#define UNFINISHED_PACK PACK_FOLDER "/unfinished"
+
+struct pack_file {
+    uint64_t number;
+    struct disk_entry entry;
+};
+
+struct pack_files {
+    ARRAY(struct pack_file) files; /* in order */
+};
+
+/* One at a time may write. */
 struct pack_writer {
     struct disk *disk;
     uint64_t number;
@@ -26,8 +38,6 @@ bool pack_add_block(struct pack_writer *writer, struct trace_id trace, const str
 bool pack_publish(struct pack_writer *writer, struct error *error);
 void pack_writer_free(struct pack_writer *writer);
 
-/* False for any file other than a published pack. */
-bool pack_parse_name(const char *name, uint64_t *number);
-bool pack_is_temporary(const char *name);
+bool pack_list(struct disk *disk, struct pack_files *packs, struct error *error);
 /* For MESSAGE_FREE. Fails with ERROR_DAMAGED, ERROR_DISK, or ERROR_CONFLICT for a newer format. */
 Manifest *pack_read_manifest(struct disk *disk, const struct disk_entry *file, struct error *error);

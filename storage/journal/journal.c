@@ -199,8 +199,9 @@ static bool write_batch(struct journal *journal, struct error *error)
 static void abandon_segment(struct journal *journal)
 {
     struct error ignored;
-    if (journal->file && ARRAY_LAST(journal->segments.entries).size == 0)
-        journal->disk->remove(journal->disk, ARRAY_LAST(journal->segments.entries).name, &ignored);
+    if (journal->file && ARRAY_LAST(journal->segments.entries).size == 0 &&
+        journal->disk->remove(journal->disk, ARRAY_LAST(journal->segments.entries).name, &ignored))
+        journal->segments.entries.count--;
     close_segment(journal);
 }
 
@@ -257,27 +258,23 @@ size_t journal_rotate(struct journal *journal)
     return count;
 }
 
+/* Each removal waits until those before it are durable, so that what a power cut leaves is always
+ * the end of the journal: no trace's beginning comes back without its delete. */
 bool journal_cut(struct journal *journal, size_t count, struct error *error)
 {
-    if (count == 0)
-        return true;
-    uint64_t size = 0;
+    struct disk *disk = journal->disk;
     for (size_t i = 0; i < count; i++) {
         pthread_mutex_lock(&journal->write_lock);
-        const struct disk_entry segment = journal->segments.entries.items[i];
+        const struct disk_entry oldest = journal->segments.entries.items[0];
         pthread_mutex_unlock(&journal->write_lock);
-        size += segment.size;
-        if (!journal->disk->remove(journal->disk, segment.name, error))
+        if (!disk->sync_folder(disk, JOURNAL_FOLDER, error) ||
+            !disk->remove(disk, oldest.name, error))
             return false;
+        pthread_mutex_lock(&journal->write_lock);
+        struct disk_entry *segments = journal->segments.entries.items;
+        memmove(segments, segments + 1, --journal->segments.entries.count * sizeof *segments);
+        journal->written_bytes -= oldest.size;
+        pthread_mutex_unlock(&journal->write_lock);
     }
-    /* A segment that came back could bring back a trace whose tombstone has been compacted away. */
-    if (!journal->disk->sync_folder(journal->disk, JOURNAL_FOLDER, error))
-        return false;
-    pthread_mutex_lock(&journal->write_lock);
-    struct disk_entry *segments = journal->segments.entries.items;
-    journal->segments.entries.count -= count;
-    memmove(segments, segments + count, journal->segments.entries.count * sizeof *segments);
-    journal->written_bytes -= size;
-    pthread_mutex_unlock(&journal->write_lock);
     return true;
 }

@@ -28,5 +28,5 @@ uint64_t journal_written_bytes(const struct journal *journal);
 
 /* Closes the current segment and returns how many there are, for journal_cut(). */
 size_t journal_rotate(struct journal *journal);
-/* Durably removes the first `count` segments. One thread at a time may rotate and cut. */
+/* Removes the first `count` segments. One thread at a time may rotate and cut. */
 bool journal_cut(struct journal *journal, size_t count, struct error *error);

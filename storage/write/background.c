@@ -104,9 +104,12 @@ static void *run_keeper(void *argument)
                 store_report(store, &error);
         }
         if (now - compacted >= options->compact_ns || (is_full && now - compacted >= RETRY_NS)) {
-            if (!store_compact(store, &error) && !is_full)
+            bool is_done = false;
+            const bool ok = store_compact(store, &is_done, &error);
+            if (!ok && !is_full)
                 store_report(store, &error);
-            compacted = monotonic_ns();
+            if (!ok || is_done)
+                compacted = monotonic_ns();
         }
         const bool is_failing = store->is_checkpoint_failing;
         sleep_for(store, &store->keeper, is_failing ? RETRY_NS : tick_ns, is_failing);

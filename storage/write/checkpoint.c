@@ -21,7 +21,7 @@ struct captures {
 
 void store_start_pack(struct store *store, struct pack_writer *writer)
 {
-    pack_writer_init(writer, store->options.disk, store->next_pack++);
+    pack_writer_init(writer, store->options.disk, store->next_pack);
 }
 
 /* The manifest overwrites previews, so traces that have changed since are previewed again. */
@@ -40,29 +40,16 @@ static bool apply_to_catalog(struct store *store, const struct pack_writer *writ
     return ok;
 }
 
-/* The catalog does not know of these, so later packs could contradict them. */
-bool store_remove_doubtful_packs(struct store *store, struct error *error)
-{
-    struct disk *disk = store->options.disk;
-    if (store->doubtful_packs.count == 0)
-        return true;
-    ARRAY_EACH (pack, store->doubtful_packs)
-        if (!disk->remove(disk, pack_name(*pack).text, error))
-            return false;
-    if (!disk->sync_folder(disk, PACK_FOLDER, error))
-        return false;
-    store->doubtful_packs.count = 0;
-    return true;
-}
-
+/* A pack whose publishing failed may exist without the catalog knowing. The next takes its number
+ * and so replaces it, and until then it is as good a successor as any. */
 bool store_publish_pack(struct store *store, struct pack_writer *writer, struct error *error)
 {
-    if (!store_remove_doubtful_packs(store, error))
-        return false;
     if (!pack_publish(writer, error) || !apply_to_catalog(store, writer, error)) {
-        ARRAY_PUSH(store->doubtful_packs, writer->number);
+        struct error ignored;
+        writer->disk->remove(writer->disk, pack_name(writer->number).text, &ignored);
         return false;
     }
+    store->next_pack++;
     store->pack_bytes += writer->size;
     pins_note_pack(store, writer->number);
     return true;
@@ -140,4 +127,19 @@ bool store_checkpoint(struct store *store, struct error *error)
     pthread_mutex_unlock(&store->upkeep);
     store->options.host->progressed(store->options.host);
     return ok || FAIL_WITHIN(error, "checkpoint");
+}
+
+bool store_save_deletes(struct store *store, struct error *error)
+{
+    pthread_mutex_lock(&store->upkeep);
+    struct trace_set live = registry_acquire_all(store);
+    struct trace_set deleted = {0};
+    ARRAY_EACH (trace, live.traces)
+        if ((*trace)->is_deleted)
+            ARRAY_PUSH(deleted.traces, *trace);
+    const bool ok = save_traces(store, &deleted, error);
+    ARRAY_FREE(deleted.traces);
+    registry_release_all(store, &live);
+    pthread_mutex_unlock(&store->upkeep);
+    return ok;
 }

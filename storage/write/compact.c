@@ -83,12 +83,26 @@ static bool copy_pack(struct store *store, uint64_t pack, struct pack_writer *wr
     return ok;
 }
 
+bool store_rewrite_pack(struct store *store, uint64_t pack, struct error *error)
+{
+    struct pack_writer writer;
+    pthread_mutex_lock(&store->upkeep);
+    store_start_pack(store, &writer);
+    const bool ok =
+        copy_pack(store, pack, &writer, error) && store_publish_pack(store, &writer, error);
+    pack_writer_free(&writer);
+    pthread_mutex_unlock(&store->upkeep);
+    return ok;
+}
+
+/* On a nearly full disk it copies only what fits, which makes room for more. */
 static bool copy_wasteful(struct store *store, const struct pack_usages *usages, bool *copied_any,
                           struct error *error)
 {
     size_t small_packs = 0;
     ARRAY_EACH (pack, usages->packs)
         small_packs += pack->size < SMALL_PACK_BYTES && pack->live_bytes > 0;
+    const uint64_t room = store->options.disk->free_bytes(store->options.disk) / 4 * 3;
     struct pack_writer writer;
     uint64_t copied = 0;
     bool ok = true;
@@ -97,7 +111,8 @@ static bool copy_wasteful(struct store *store, const struct pack_usages *usages,
         const bool is_due = pack->holds_deleted ||
                             pack->live_bytes < pack->written_live_bytes / 2 ||
                             (pack->size < SMALL_PACK_BYTES && small_packs > SMALL_PACKS_ALLOWED);
-        if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP) {
+        if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP &&
+            copied + pack->live_bytes <= room) {
             ok = copy_pack(store, pack->number, &writer, error);
             copied += pack->live_bytes;
         }
@@ -115,11 +130,11 @@ static bool step(struct store *store, bool *is_done, struct error *error)
     bool did_work = false;
     bool is_gathered = true;
     pthread_mutex_lock(&store->upkeep);
-    const bool ok = store_remove_doubtful_packs(store, error) &&
-                    catalog_pack_usage(store->catalog, &usages, error) &&
+    const bool ok = catalog_pack_usage(store->catalog, &usages, error) &&
                     remove_unneeded(store, &usages, &did_work, error) &&
                     (did_work || copy_wasteful(store, &usages, &did_work, error)) &&
-                    (did_work || store_gather(store, &is_gathered, error));
+                    (did_work || store_pressure(store) == PRESSURE_DISK ||
+                     store_gather(store, &is_gathered, error));
     *is_done = !did_work && is_gathered;
     space_measure(store);
     pthread_mutex_unlock(&store->upkeep);
@@ -127,16 +142,20 @@ static bool step(struct store *store, bool *is_done, struct error *error)
     return ok;
 }
 
-/* It begins with a checkpoint, which turns deletes into tombstones and cuts the journal, so that
- * nothing there could bring back a trace whose tombstone goes. Further ones fit between steps. */
-bool store_compact(struct store *store, struct error *error)
+/* It begins with a checkpoint, which turns deletes into tombstones. Further ones fit between steps.
+ * If that fails the disk may be full, and then freeing what was deleted is the way out. */
+bool store_compact(struct store *store, bool *is_done, struct error *error)
 {
-    bool ok = apply_retention(store, error) && store_commit(store, error) &&
-              store_checkpoint(store, error);
-    bool is_done = false;
-    for (size_t i = 0; ok && !is_done && !store->is_stopping && i < STEPS_PER_ROUND; i++)
-        ok = (!checkpoint_is_urgent(store) || store_checkpoint(store, error)) &&
-             step(store, &is_done, error);
+    struct error unsaved;
+    *is_done = false;
+    bool ok = apply_retention(store, error);
+    const bool is_saved = store_checkpoint(store, &unsaved);
+    ok = ok && (is_saved || store_save_deletes(store, error));
+    for (size_t i = 0; ok && !*is_done && !store->is_stopping && i < STEPS_PER_ROUND; i++)
+        ok = (!is_saved || !checkpoint_is_urgent(store) || store_checkpoint(store, error)) &&
+             step(store, is_done, error);
     store->options.host->progressed(store->options.host);
-    return ok || FAIL_WITHIN(error, "compaction");
+    if (!is_saved)
+        *error = unsaved;
+    return (ok && is_saved) || FAIL_WITHIN(error, "compaction");
 }

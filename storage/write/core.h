@@ -45,8 +45,7 @@ struct store {
 
     pthread_mutex_t upkeep; /* held for a checkpoint or a step of compaction; guards these: */
     uint64_t next_pack;
-    ARRAY(uint64_t) doubtful_packs; /* their publishing failed, and they may exist */
-    MAP(uint64_t) dead_since;       /* by pack: the newest one when it was first seen unneeded */
+    MAP(uint64_t) dead_since; /* by pack: the newest one when it was first seen unneeded */
     bool has_ballast;
 
     atomic_size_t unsaved_bytes;       /* memory that a checkpoint frees */
@@ -89,7 +88,6 @@ struct trace *registry_acquire(struct store *store, struct trace_id id, struct e
 /* The trace with the key of `fresh`, or else a new one made from it, which is returned locked. */
 struct trace *registry_begin(struct store *store, const StoredTrace *fresh, bool *is_new,
                              struct error *error);
-struct trace *registry_add(struct store *store, const StoredTrace *stored);
 void registry_release(struct store *store, struct trace *trace);
 struct trace_set registry_acquire_all(struct store *store);
 void registry_release_all(struct store *store, struct trace_set *set);
@@ -99,6 +97,9 @@ void registry_preview(struct store *store);
 /* store.c: a trace that is not deleted, with a reference and its lock. */
 struct trace *store_lock_trace(struct store *store, struct trace_id id, struct error *error);
 void store_unlock_trace(struct store *store, struct trace *trace);
+/* What replay found may never have been synced, so nothing that builds on it can be acknowledged
+ * until a pack has it. A delete builds on nothing. */
+bool store_is_writable(const struct store *store, struct error *error);
 
 /* pins.c */
 void pin_packs(struct store *store, struct reader_pin *pin);
@@ -110,13 +111,20 @@ uint64_t pins_oldest_view(struct store *store);
 /* checkpoint.c. These need the upkeep lock. */
 void store_start_pack(struct store *store, struct pack_writer *writer);
 bool store_publish_pack(struct store *store, struct pack_writer *writer, struct error *error);
-bool store_remove_doubtful_packs(struct store *store, struct error *error);
+/* A checkpoint of tombstones alone, for a disk with no room for more. It takes the lock itself. */
+bool store_save_deletes(struct store *store, struct error *error);
+
+/* compact.c: moves what is needed of a pack into a new one. */
+bool store_rewrite_pack(struct store *store, uint64_t pack, struct error *error);
 
 /* gather.c. Needs the upkeep lock, and sets `is_done` if nothing was left to look at. */
 bool store_gather(struct store *store, bool *is_done, struct error *error);
 
 /* recovery.c */
 bool store_recover(struct store *store, struct error *error);
+/* Applies the packs that the catalog lacks, and reports each whose manifest is damaged. */
+bool catalog_catch_up(struct catalog *catalog, const struct store_options *options,
+                      const struct pack_files *packs, struct error *error);
 
 /* background.c */
 void background_init(struct background *background);

@@ -44,14 +44,6 @@ struct trace *registry_acquire(struct store *store, struct trace_id id, struct e
     return trace;
 }
 
-struct trace *registry_add(struct store *store, const StoredTrace *stored)
-{
-    pthread_mutex_lock(&store->lock);
-    struct trace *trace = insert(store, MESSAGE_COPY(StoredTrace, stored));
-    pthread_mutex_unlock(&store->lock);
-    return trace;
-}
-
 /* A key is free again once its trace is deleted, so that the same file can be sent again. */
 static bool find_by_key(struct store *store, struct bytes key, struct trace **found,
                         struct error *error)

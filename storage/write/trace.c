@@ -89,6 +89,7 @@ static void drop_contents(struct trace *trace)
     drop_parser(trace);
     buffers_free(&trace->buffers);
     block_list_free(&trace->pending);
+    block_list_free(&trace->held);
     trace->pending_bytes = 0;
 }
 
@@ -158,39 +159,55 @@ static void retry_record(struct record_sink *sink, uint32_t lane, const struct r
     resolver_retry(retrier->resolver, record, retrier->is_final);
 }
 
-/* A block that cannot be read now is counted as damaged, since it will not be tried again. */
-static void retry_waiting(struct trace *trace, bool is_final)
+/* A retry cannot be undone, so whatever could fail comes first. */
+static bool hold_waiting(struct trace *trace, bool is_final, struct error *error)
 {
     struct store *store = trace->store;
-    struct retrier retrier = {{retry_record}, parser_resolver(trace->parser), is_final};
-    if (!resolver_should_retry(retrier.resolver, is_final))
-        return;
+    block_list_free(&trace->held);
+    trace->held_until = trace->stored->waiting_from;
+    if (!trace->parser || !resolver_should_retry(parser_resolver(trace->parser), is_final))
+        return true;
     struct block_list list = {0};
     struct reader_pin pin;
-    struct error error;
     pin_packs(store, &pin);
-    if (list_blocks(trace, &list, &error)) {
-        const uint64_t from = trace->stored->waiting_from;
-        trace->stored->waiting_from = trace->stored->block_count;
-        resolver_begin_retry(retrier.resolver);
-        ARRAY_EACH (block, list.blocks)
-            if (block->last_number >= from &&
-                !block_replay(store->options.disk, block, 1U << STREAM_WAITING, &retrier.sink,
-                              &error))
-                facts_add_problem(trace->stored->facts, PROBLEM_DAMAGED, 1, "%s", error.message);
-        mark_changed(trace);
-    } else {
-        store_report(store, &error);
+    bool ok = list_blocks(trace, &list, error);
+    ARRAY_EACH (block, list.blocks) {
+        if (!ok || block->last_number < trace->stored->waiting_from ||
+            buffers_extract(store->options.disk, block, STREAM_WAITING, &trace->held, error))
+            continue;
+        ok = error->code == ERROR_DAMAGED;
+        if (ok)
+            facts_add_problem(trace->stored->facts, PROBLEM_DAMAGED, 1, "%s", error->message);
     }
+    trace->held_until = trace->stored->block_count;
     unpin_packs(store, &pin);
     block_list_free(&list);
+    return ok;
+}
+
+static void retry_waiting(struct trace *trace, bool is_final)
+{
+    struct retrier retrier = {{retry_record}, parser_resolver(trace->parser), is_final};
+    struct error ignored; /* these blocks are in memory */
+    if (resolver_should_retry(retrier.resolver, is_final)) {
+        seal(trace);
+        ARRAY_EACH (block, trace->pending.blocks)
+            if (block->first_number >= trace->held_until)
+                ARRAY_PUSH(trace->held.blocks, block_share(block));
+        trace->stored->waiting_from = trace->stored->block_count;
+        resolver_begin_retry(retrier.resolver);
+        ARRAY_EACH (block, trace->held.blocks)
+            block_replay(NULL, block, 1U << STREAM_WAITING, &retrier.sink, &ignored);
+        mark_changed(trace);
+    }
+    block_list_free(&trace->held);
 }
 
 bool trace_list_blocks(struct trace *trace, struct block_list *list, struct error *error)
 {
     if (trace->stored->facts->waiting_packets > 0 &&
         trace->stored->state == TRACE_STATE__TRACE_OPEN) {
-        if (!load_parser(trace, error))
+        if (!load_parser(trace, error) || !hold_waiting(trace, false, error))
             return false;
         retry_waiting(trace, false);
     }
@@ -294,10 +311,10 @@ static void apply(struct trace *trace, const JournalEntry *entry, struct bytes p
 
 static bool prepare(struct trace *trace, const JournalEntry *entry, struct error *error)
 {
-    const bool needs_parser = entry->change_case == JOURNAL_ENTRY__CHANGE_DATA ||
-                              entry->change_case == JOURNAL_ENTRY__CHANGE_FINISH ||
-                              entry->change_case == JOURNAL_ENTRY__CHANGE_CUT_OFF;
-    return !needs_parser || load_parser(trace, error);
+    if (entry->change_case == JOURNAL_ENTRY__CHANGE_FINISH ||
+        entry->change_case == JOURNAL_ENTRY__CHANGE_CUT_OFF)
+        return load_parser(trace, error) && hold_waiting(trace, true, error);
+    return entry->change_case != JOURNAL_ENTRY__CHANGE_DATA || load_parser(trace, error);
 }
 
 bool trace_change(struct trace *trace, JournalEntry *entry, struct bytes plain, uint64_t *ticket,
@@ -323,8 +340,8 @@ bool trace_replay(struct trace *trace, const JournalEntry *entry, struct error *
 {
     if (trace->is_deleted || entry->revision <= trace->stored->revision)
         return true;
-    trace->has_gap = entry->revision > trace->stored->revision + 1;
-    if (trace->has_gap && entry->change_case != JOURNAL_ENTRY__CHANGE_REMOVE)
+    const bool has_gap = entry->revision > trace->stored->revision + 1;
+    if (has_gap && entry->change_case != JOURNAL_ENTRY__CHANGE_REMOVE)
         return true;
     struct buffer plain = {0};
     const bool ok = prepare(trace, entry, error);

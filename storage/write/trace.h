@@ -21,12 +21,13 @@ struct trace {
     struct parser *parser; /* with `hash`; NULL while it is paged out, and once it is not needed */
     struct prefix_hash hash;
     enum error_code break_code; /* if stored->is_broken was set since it was loaded */
-    bool has_gap;               /* replay found entries missing */
     struct record_sink sink;
     struct buffers buffers;
     struct sealer sealer;
     struct block_list pending; /* sealed, and in no pack yet */
     size_t pending_bytes;
+    struct block_list held; /* for a retry: the waiting records of blocks before `held_until` */
+    uint64_t held_until;
     size_t unsaved_bytes; /* as last added to the store's totals */
     size_t state_bytes;
 };
