@@ -6,6 +6,7 @@
 #include "protocol/wire/scanner.h"
 #include "server/log.h"
 #include "server/loop/clock.h"
+#include "server/upload/client_frame.h"
 
 #include <inttypes.h>
 
@@ -24,54 +25,6 @@ struct framed {
     bool is_pause_long; /* it was the same at the last tick */
     enum upload_pause told_pause;
 };
-
-static ClientFrame *unpack(struct bytes message, struct error *error)
-{
-    ClientFrame *frame = client_frame__unpack(NULL, message.size, message.data);
-    if (!frame)
-        error_set(error, ERROR_BAD_REQUEST, "a frame of the upload protocol is malformed");
-    return frame;
-}
-
-static bool apply(struct ingest *ingest, const ClientFrame *frame, struct error *error)
-{
-    OffsetPoint point = OFFSET_POINT__INIT;
-    const uint64_t received = ingest_status(ingest)->offset;
-    switch (frame->body_case) {
-    case CLIENT_FRAME__BODY_DATA:
-        return ingest_offer_frame(ingest, frame->data->offset,
-                                  message_bytes(frame->data->zstd_frame), error);
-    case CLIENT_FRAME__BODY_CLOCK:
-        point.time_ns = frame->clock->boottime_ns;
-        point.offset_ns = frame->clock->error_ns;
-        point.boot_ns = wrapping_sub(frame->clock->realtime_ns, frame->clock->boottime_ns);
-        point.uncertainty_ns = frame->clock->uncertainty_ns;
-        return ingest_note_clock(ingest, &point, error);
-    case CLIENT_FRAME__BODY_LOSS:
-        return ingest_note_loss(ingest, frame->loss->packets, error);
-    case CLIENT_FRAME__BODY_FINISH:
-        return frame->finish->offset == received ||
-               FAIL(error, ERROR_BAD_REQUEST,
-                    "the finish is at byte %" PRIu64 ", but %" PRIu64 " bytes arrived",
-                    frame->finish->offset, received);
-    case CLIENT_FRAME__BODY_HELLO:
-        return FAIL(error, ERROR_BAD_REQUEST, "a connection may send only one hello");
-    default:
-        return true; /* from a later client */
-    }
-}
-
-/* On a worker. The queue holds whole frames only. */
-static bool offer_frame(struct ingest *ingest, struct bytes *input, bool *is_finished,
-                        struct error *error)
-{
-    struct bytes message;
-    ClientFrame *frame = frame_read(input, &message, error) ? unpack(message, error) : NULL;
-    const bool ok = frame && apply(ingest, frame, error);
-    *is_finished = ok && frame->body_case == CLIENT_FRAME__BODY_FINISH;
-    MESSAGE_FREE(frame);
-    return ok;
-}
 
 #define SEND(framed, NAME, name, message)                                                          \
     do {                                                                                           \
@@ -255,7 +208,7 @@ static bool take_frames(struct framed *framed, struct bytes *input, struct error
         if (message.size > MAX_HELLO_BYTES)
             return FAIL(error, ERROR_LIMIT, "max_hello_bytes: a hello may have %zu bytes",
                         MAX_HELLO_BYTES);
-        ClientFrame *frame = unpack(message, error);
+        ClientFrame *frame = client_frame_unpack(message, error);
         const bool ok = frame && answer(framed, frame, received_ns, error);
         MESSAGE_FREE(frame);
         if (!ok)
@@ -300,7 +253,7 @@ void framed_start(struct connection *connection, struct uploads *uploads)
                                              .on_tick = on_tick,
                                              .on_closed = on_closed};
     struct framed *framed = NEW(struct framed);
-    framed->sender = (struct sender){offer_frame, on_durable, on_pause, on_outcome};
+    framed->sender = (struct sender){client_frame_offer, on_durable, on_pause, on_outcome};
     framed->connection = connection;
     framed->uploads = uploads;
     upload_ack__init(&framed->ack);
