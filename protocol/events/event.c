@@ -7,9 +7,6 @@
 #include "protocol/wire/perfetto.h"
 
 enum {
-    GENERIC_EVENT_NAME = 1
-};
-enum {
     RENAME_PID = 1,
     RENAME_NEW_COMM = 3,
     NEWTASK_PID = 1,
@@ -259,9 +256,9 @@ static struct ftrace_event expand(struct event *event, const struct inner_event 
     encode_uint(out, is_switch ? SWITCH_NEXT_PRIO : WAKING_PRIO, compact->columns[COLUMN_PRIO]);
     if (!is_switch)
         encode_uint(out, WAKING_TARGET_CPU, compact->columns[COLUMN_STATE_OR_CPU]);
-    return (struct ftrace_event){running ? running->tid : -1,
-                                 is_switch ? FTRACE_SCHED_SWITCH : FTRACE_SCHED_WAKING,
-                                 buffer_bytes(out)};
+    return (struct ftrace_event){.tid = running ? running->tid : -1,
+                                 .kind = is_switch ? FTRACE_SCHED_SWITCH : FTRACE_SCHED_WAKING,
+                                 .fields = buffer_bytes(out)};
 }
 
 static void read_log(struct event *event, struct bytes log)
@@ -296,6 +293,10 @@ static bool read_moment(struct event *event, const struct moment *moment,
     event->duration = wrapping_sub(moment->record->last, moment->record->first);
     if (moment->record->kind == RECORD_TRACK_EVENT)
         return read_track_event(event, payload.bytes);
+    if (payload.number == PACKET_TASK_RENAME)
+        directory_note_thread(directory, event->machine,
+                              (int64_t)scan_find(payload.bytes, TASK_RENAME_TID).value, 0,
+                              scan_find(payload.bytes, TASK_RENAME_NAME).bytes, NAMED_BY_KERNEL);
     return payload.number == PACKET_FRAME_TIMELINE && read_frame(event, payload.bytes);
 }
 

@@ -4,11 +4,6 @@
 
 #include <inttypes.h>
 
-enum {
-    GENERIC_FIELDS = 2,
-    GENERIC_FIELD_NAME = 1
-};
-
 static void write_bool(struct buffer *out, bool value)
 {
     buffer_append(out, value ? BYTES("true") : BYTES("false"));
@@ -144,10 +139,10 @@ static void write_annotation(struct buffer *out, const struct interval *interval
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static void write_member(struct buffer *out, const char *name, const struct field *field)
+static void write_member(struct buffer *out, struct bytes name, const struct field *field)
 {
-    if (name)
-        json_write_key(out, bytes_of(name));
+    if (name.data)
+        json_write_key(out, name);
     else
         buffer_printf(out, "\"field_%" PRIu32 "\":", field->number);
     write_unknown(out, field);
@@ -161,7 +156,7 @@ static void write_location(struct buffer *out, struct bytes location)
                                         [LOCATION_LINE] = "line_number"};
     for (struct field field; scan_field(&location, &field);)
         if (field.number < COUNT_OF(names) && names[field.number])
-            write_member(out, names[field.number], &field);
+            write_member(out, bytes_of(names[field.number]), &field);
 }
 
 static void write_track_event_args(const struct event *event, struct buffer *out)
@@ -178,21 +173,17 @@ static void write_track_event_args(const struct event *event, struct buffer *out
     }
 }
 
-static void write_ftrace_args(const struct ftrace_event *ftrace, struct buffer *out)
+static void write_ftrace_args(const struct interval *interval, uint32_t kind, struct bytes fields,
+                              struct buffer *out)
 {
-    struct bytes rest = ftrace->fields;
-    for (struct field field; scan_field(&rest, &field);) {
-        if (ftrace->kind != FTRACE_GENERIC) {
-            write_member(out, ftrace_field_name(ftrace->kind, field.number), &field);
-        } else if (field.number == GENERIC_FIELDS) {
-            struct bytes pair = field.bytes;
-            struct field value = {0};
-            while (scan_field(&pair, &value) && value.number == GENERIC_FIELD_NAME)
-                continue;
-            json_write_key(out, scan_find(field.bytes, GENERIC_FIELD_NAME).bytes);
-            write_unknown(out, &value);
-            buffer_append_byte(out, ',');
-        }
+    for (struct ftrace_pair pair; ftrace_next_pair(kind, &fields, &pair);) {
+        const struct bytes symbol =
+            ftrace_is_symbol(kind, pair.value.number)
+                ? interval_string(interval, INTERNED_KERNEL_SYMBOLS, pair.value.value)
+                : (struct bytes){0};
+        if (symbol.data)
+            pair.value = (struct field){.type = WIRE_BYTES, .bytes = symbol};
+        write_member(out, pair.name, &pair.value);
     }
 }
 
@@ -210,7 +201,7 @@ static void write_frame_args(const struct event *event, struct buffer *out)
     for (struct field field; scan_field(&rest, &field);)
         if (field.number < (is_surface ? COUNT_OF(surface) : COUNT_OF(display)) &&
             names[field.number])
-            write_member(out, names[field.number], &field);
+            write_member(out, bytes_of(names[field.number]), &field);
 }
 
 void json_write_args(const struct event *event, struct buffer *out)
@@ -221,6 +212,7 @@ void json_write_args(const struct event *event, struct buffer *out)
         buffer_append_byte(out, ',');
     }
     write_track_event_args(event, out);
-    write_ftrace_args(&event->ftrace, out);
+    write_ftrace_args(event->interval, event->ftrace.kind, event->ftrace.fields, out);
+    write_ftrace_args(NULL, FTRACE_GENERIC, event->ftrace.extras, out);
     write_frame_args(event, out);
 }
