@@ -11,3 +11,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS command/*.c)
 add_executable(tracewell)
 tracewell_sources(tracewell ${sources})
 target_link_libraries(tracewell PRIVATE uploader PkgConfig::COMMAND_LIBS)
+
+add_subdirectory(library)
+add_subdirectory(examples)

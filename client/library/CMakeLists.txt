@@ -1,0 +1,1 @@
+# libtracewell, static and shared.
