@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Measure one large trace: its upload, its download, and a window of 1% from its middle.
 
-Each step gets a newly started server, whose peak resident memory is reported beside the rate.
+Each step gets a newly started server, whose CPU time and peak memory are given beside the rate.
 The files go in a temporary folder ($TMPDIR), which needs room for about twice the trace.
 """
 import argparse
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -37,8 +38,10 @@ def measure(name, build, data, step):
             seconds = time.monotonic() - started
             status = Path(f"/proc/{server.pid}/status").read_text()
             peak_mib = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+            ticks = Path(f"/proc/{server.pid}/stat").read_text().split()[13:15]
+            cpu_seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
             print(f"{name:8} {size / MB:9.1f} MB {seconds:7.2f} s {size / MB / seconds:7.1f} MB/s"
-                  f" {peak_mib:6.0f} MiB", flush=True)
+                  f" {cpu_seconds:7.2f} s of CPU {peak_mib:6.0f} MiB", flush=True)
             return json.load(request(f"{url}/v1/traces"))["traces"][0]
         finally:
             server.terminate()
