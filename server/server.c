@@ -23,6 +23,7 @@ struct server {
     struct pool upload_workers;
     struct pool readers;
     struct uploads uploads;
+    struct list tails;
     struct api api;
     struct network network;
 };
@@ -56,6 +57,7 @@ static void on_stop_signal(uv_signal_t *handle, int number)
     struct server *server = CONTAINER_OF(handle->loop, struct server, loop);
     log_line(LOG_INFO, "stopping on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
     uploads_stop(&server->uploads);
+    api_stop(&server->api);
     network_stop(&server->network);
 }
 
@@ -132,11 +134,13 @@ static void wire_store(struct server *server, struct store *store)
     server->uploads.tickets = &server->tickets;
     server->uploads.network = &server->network;
     list_init(&server->uploads.blocked);
+    list_init(&server->tails);
     server->api = (struct api){.handler = {api_handle},
                                .store = store,
                                .uploads = &server->uploads,
                                .readers = &server->readers,
-                               .tickets = &server->tickets};
+                               .tickets = &server->tickets,
+                               .tails = &server->tails};
     list_init(&server->api.stalled_transfers);
 }
 

@@ -1,5 +1,6 @@
 #include "storage/store.h"
 
+#include "storage/tail/hub.h"
 #include "storage/write/labels.h"
 #include "storage/write/trace.h"
 
@@ -8,8 +9,10 @@
 
 static void store_free(struct store *store)
 {
+    hub_stop(hub_of(store));
     MAP_EACH (trace, store->live)
         trace_free(*trace);
+    hub_free(hub_of(store));
     MAP_FREE(store->live);
     MAP_FREE(store->by_key);
     MAP_FREE(store->dead_since);
@@ -28,6 +31,7 @@ struct store *store_open(const struct store_options *options, struct error *erro
 {
     struct store *store = NEW(struct store);
     store->options = *options;
+    store->observer = &hub_new(store)->observer;
     pthread_mutex_init(&store->lock, NULL);
     pthread_mutex_init(&store->pin_lock, NULL);
     pthread_mutex_init(&store->listing, NULL);

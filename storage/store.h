@@ -1,4 +1,5 @@
-/* The store: every trace on one disk. ingest.h writes to it, and read/download.h reads from it.
+/* The store: every trace on one disk. ingest.h writes to it, read/download.h reads from it, and
+ * tail/tail.h watches it.
  *
  * Any thread may call. Functions marked "quick" only read atomics and suit an event loop; the rest
  * may wait for locks, the catalog or the disk. */
@@ -43,8 +44,8 @@ struct store_options {
 struct store *store_open(const struct store_options *options, struct error *error);
 /* Starts the threads that commit, checkpoint and compact. A test calls the steps below instead. */
 void store_start(struct store *store);
-/* Stops them, checkpoints and frees the store, after every ingest and download has ended. If it
- * fails, what was acknowledged is still in the journal. */
+/* Stops them, checkpoints and frees the store, after every ingest, download and tail has ended. If
+ * it fails, what was acknowledged is still in the journal. */
 bool store_close(struct store *store, struct error *error);
 
 /* Writes and syncs the journal. */

@@ -6,6 +6,7 @@
 #include "protocol/events/ftrace.h"
 #include "protocol/events/interval.h"
 #include "protocol/events/moment.h"
+#include "protocol/wire/perfetto.h"
 
 enum event_type {
     EVENT_BEGIN,
@@ -57,6 +58,14 @@ struct event {
 bool event_read(struct event *event, const struct moment *moment, const struct interval *interval,
                 struct directory *directory);
 void event_free(struct event *event);
+
+/* Dropping some of a CPU's switches would show tasks running that were not. */
+static inline bool event_is_scheduling(const struct event *event)
+{
+    return event->type == EVENT_FTRACE &&
+           (event->ftrace.kind == FTRACE_SCHED_SWITCH ||
+            event->ftrace.kind == FTRACE_TASK_NEWTASK || event->ftrace.kind == FTRACE_TASK_RENAME);
+}
 
 /* "begin" and so on, or an ftrace event's name. */
 struct bytes event_type_name(const struct event *event);

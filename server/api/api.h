@@ -10,7 +10,10 @@ struct api {
     struct uploads *uploads;
     struct pool *readers; /* for every other call into the store */
     struct tickets *tickets;
+    struct list *tails;            /* those that are open */
     struct list stalled_transfers; /* longest first */
 };
 
 void api_handle(struct http_handler *handler, struct request *request);
+/* Ends the responses that would never end by themselves. */
+void api_stop(const struct api *api);

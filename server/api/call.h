@@ -44,3 +44,4 @@ void handle_delete(struct call *call);
 void handle_download(struct call *call);
 void handle_rejected(struct call *call);
 void handle_merge(struct call *call);
+void handle_tail(struct call *call);

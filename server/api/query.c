@@ -9,6 +9,7 @@
 
 #define DEFAULT_PAGE_TRACES 100
 #define MAX_PAGE_TRACES 1000
+#define DEFAULT_TAIL_DELAY_NS (250 * NS_PER_MS)
 
 /* Keeps a copy for as long as the query lasts. */
 static char *keep(struct query *query, struct bytes text)
@@ -195,6 +196,23 @@ static bool parse_clock(struct query *query, const char *value)
     return parse_either(value, "corrected", "device", &query->download.trust_device_clocks);
 }
 
+static bool parse_tail_format(struct query *query, const char *value)
+{
+    query->tail.format = strcmp(value, "ndjson") == 0    ? TAIL_NDJSON
+                         : strcmp(value, "pftrace") == 0 ? TAIL_PFTRACE
+                                                         : TAIL_SSE;
+    return query->tail.format != TAIL_SSE || strcmp(value, "sse") == 0;
+}
+
+static bool parse_delay(struct query *query, const char *value)
+{
+    int64_t ms = 0;
+    if (!text_parse_signed(bytes_of(value), &ms) || ms < 0 || ms > MAX_TAIL_DELAY_MS)
+        return false;
+    query->tail.delay_ns = ms * NS_PER_MS;
+    return true;
+}
+
 #define A_MOMENT "Unix nanoseconds, an RFC 3339 time, or a time before now such as -30m"
 #define AN_EDGE "nanoseconds, an RFC 3339 time, 2.5s from the start or -30s from the end"
 
@@ -231,6 +249,8 @@ static const struct parameter {
     {"name_by", MERGE_OPTIONS, ONCE, parse_name_by, "source or label:KEY"},
     {"align", MERGE_OPTIONS, ONCE, parse_align, "wall or start"},
     {"clock", MERGE_OPTIONS, ONCE, parse_clock, "corrected or device"},
+    {"format", TAIL_OPTIONS, ONCE, parse_tail_format, "sse, ndjson or pftrace"},
+    {"delay_ms", TAIL_OPTIONS, ONCE, parse_delay, "a number from 0 to 60000"},
 };
 
 /* Returns NULL for a broken escape, or one for a zero byte. */
@@ -292,7 +312,7 @@ static bool parse_pair(struct query *query, struct bytes pair, unsigned groups, 
 bool query_parse(struct query *query, struct bytes text, unsigned groups, struct error *error)
 {
     bool seen[COUNT_OF(parameters)] = {0};
-    *query = (struct query){.limit = DEFAULT_PAGE_TRACES};
+    *query = (struct query){.limit = DEFAULT_PAGE_TRACES, .tail.delay_ns = DEFAULT_TAIL_DELAY_NS};
     while (text.size > 0) {
         const struct bytes pair = bytes_split(&text, '&');
         if (pair.size > 0 && !parse_pair(query, pair, groups, seen, error))

@@ -3,6 +3,7 @@
 
 #include "storage/ingest.h"
 #include "storage/read/download.h"
+#include "storage/tail/tail.h"
 
 /* A route names the ones that it accepts. */
 enum parameter_group {
@@ -12,6 +13,7 @@ enum parameter_group {
     READ_OPTIONS = 1 << 3,
     FILTERS = 1 << 4,
     MERGE_OPTIONS = 1 << 5,
+    TAIL_OPTIONS = 1 << 6,
 };
 
 /* It points into itself, so it must not move. */
@@ -20,6 +22,7 @@ struct query {
     struct list_cursor cursor;
     size_t limit;
     struct download_options download;
+    struct tail_options tail;
     struct filter filter;
     ARRAY(char *) strings; /* that the above borrow */
 };

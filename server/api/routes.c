@@ -24,6 +24,7 @@ static const struct route {
     {"/v1/traces/ID/download", HTTP_GET, READ_OPTIONS | FILTERS, handle_download},
     {"/v1/traces/ID/rejected", HTTP_GET, 0, handle_rejected},
     {"/v1/merge", HTTP_GET, SELECTORS | READ_OPTIONS | FILTERS | MERGE_OPTIONS, handle_merge},
+    {"/v1/tail", HTTP_GET, SELECTORS | FILTERS | TAIL_OPTIONS, handle_tail},
 };
 
 /* A web page can make a browser send requests to loopback. Its Origin gives it away, or else the

@@ -170,14 +170,6 @@ bool selector_prepare(struct selector *selector)
     return false;
 }
 
-/* Dropping some of a CPU's switches would show tasks running that were not. */
-static bool is_scheduling(const struct event *event)
-{
-    return event->type == EVENT_FTRACE &&
-           (event->ftrace.kind == FTRACE_SCHED_SWITCH ||
-            event->ftrace.kind == FTRACE_TASK_NEWTASK || event->ftrace.kind == FTRACE_TASK_RENAME);
-}
-
 /* Reads the moment into `event` if anything needs that, and returns whether it passes the filter.
  */
 static bool examine(struct selector *selector, const struct moment *moment, bool *is_event)
@@ -190,7 +182,7 @@ static bool examine(struct selector *selector, const struct moment *moment, bool
         return true;
     if (!*is_event)
         return filter_passes(selector->filter, &(struct event){0});
-    return selector->output->write_record && is_scheduling(&selector->event)
+    return selector->output->write_record && event_is_scheduling(&selector->event)
                ? filter_passes_kind(selector->filter, &selector->event)
                : filter_passes(selector->filter, &selector->event);
 }

@@ -85,23 +85,37 @@ static void read_headers(struct snapshot *snapshot)
     }
 }
 
-struct snapshot *snapshot_open(struct store *store, struct trace_id id, struct error *error)
+struct snapshot *snapshot_take(struct trace *trace, struct error *error)
 {
     struct snapshot *snapshot = NEW(struct snapshot);
-    snapshot->store = store;
-    pin_packs(store, &snapshot->pin);
+    snapshot->store = trace->store;
+    pin_packs(trace->store, &snapshot->pin);
+    if (!trace_list_blocks(trace, &snapshot->blocks, error)) {
+        snapshot_close(snapshot);
+        return NULL;
+    }
+    snapshot->trace = MESSAGE_COPY(StoredTrace, trace->stored);
+    return snapshot;
+}
+
+bool snapshot_load(struct snapshot *snapshot, struct error *error)
+{
+    read_headers(snapshot);
+    if (snapshot->failure.code == ERROR_NONE)
+        return true;
+    *error = snapshot->failure;
+    return false;
+}
+
+struct snapshot *snapshot_open(struct store *store, struct trace_id id, struct error *error)
+{
     struct trace *trace = store_lock_trace(store, id, error);
-    if (trace) {
-        if (trace_list_blocks(trace, &snapshot->blocks, error))
-            snapshot->trace = MESSAGE_COPY(StoredTrace, trace->stored);
-        store_unlock_trace(store, trace);
-    }
-    if (snapshot->trace) {
-        read_headers(snapshot);
-        if (snapshot->failure.code == ERROR_NONE)
-            return snapshot;
-        *error = snapshot->failure;
-    }
+    if (!trace)
+        return NULL;
+    struct snapshot *snapshot = snapshot_take(trace, error);
+    store_unlock_trace(store, trace);
+    if (snapshot && snapshot_load(snapshot, error))
+        return snapshot;
     snapshot_close(snapshot);
     return NULL;
 }

@@ -28,6 +28,9 @@ struct snapshot {
 };
 
 struct snapshot *snapshot_open(struct store *store, struct trace_id id, struct error *error);
+/* The same in two steps: the first needs the trace's lock, and the second must be without it. */
+struct snapshot *snapshot_take(struct trace *trace, struct error *error);
+bool snapshot_load(struct snapshot *snapshot, struct error *error);
 void snapshot_close(struct snapshot *snapshot);
 size_t snapshot_memory(const struct snapshot *snapshot);
 

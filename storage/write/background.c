@@ -10,13 +10,6 @@
 /* Bounds the time that replay takes after a crash. */
 #define JOURNAL_BYTES (32 * MIB)
 
-static int64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 void background_init(struct background *background)
 {
     pthread_condattr_t monotonic;

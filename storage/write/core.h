@@ -1,7 +1,7 @@
 /* The inside of the store, shared by the files that implement it.
  *
  * Locks are taken in this order: upkeep, listing, the store's, a trace's, then the journal's, the
- * catalog's or the pins'. */
+ * catalog's, the pins' or the observer's. */
 #pragma once
 
 #include "protocol/base/list.h"
@@ -11,6 +11,7 @@
 #include "storage/store.h"
 
 #include <pthread.h>
+#include <time.h>
 
 struct trace;
 
@@ -28,8 +29,17 @@ struct reader_pin {
     uint64_t newest_pack;
 };
 
+/* How the live tail sees uploads. Each is called with the trace's lock, or as its only user. */
+struct trace_observer {
+    /* May set or unset the trace's `copier`. The other two are called only while it is set. */
+    void (*before_data)(struct trace *trace);
+    void (*after_change)(struct trace *trace);
+    void (*before_free)(struct trace *trace);
+};
+
 struct store {
     struct store_options options;
+    struct trace_observer *observer;
     struct journal *journal;
     struct catalog *catalog;
 
@@ -71,6 +81,13 @@ struct store {
 static inline int64_t store_now(const struct store *store)
 {
     return store->options.host->now_ns(store->options.host);
+}
+
+static inline int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
 static inline void store_report(const struct store *store, const struct error *error)

@@ -61,6 +61,8 @@ static void seal_full(struct trace *trace)
 static void add_record(struct record_sink *sink, uint32_t lane, const struct record *record)
 {
     struct trace *trace = CONTAINER_OF(sink, struct trace, sink);
+    if (trace->copier)
+        trace->copier->add(trace->copier, lane, record);
     buffers_add(&trace->buffers, lane, record);
     if (trace->buffers.size >= trace->store->options.block_bytes)
         seal_full(trace);
@@ -95,6 +97,8 @@ static void drop_contents(struct trace *trace)
 
 void trace_free(struct trace *trace)
 {
+    if (trace->copier)
+        trace->store->observer->before_free(trace);
     drop_contents(trace);
     trace->is_dirty = false;
     account(trace);
@@ -227,6 +231,7 @@ static void apply_data(struct trace *trace, const JournalEntry *entry, struct by
     struct error error;
     if (!trace->parser || stored->is_broken)
         return;
+    trace->store->observer->before_data(trace);
     const bool had_events = stored->facts->has_events;
     prefix_hash_add(&trace->hash, plain);
     stored->bytes_received = trace->hash.size;
@@ -295,6 +300,7 @@ static void apply(struct trace *trace, const JournalEntry *entry, struct bytes p
     case JOURNAL_ENTRY__CHANGE_SETTINGS:
         MESSAGE_FREE(stored->settings);
         stored->settings = MESSAGE_COPY(TraceSettings, entry->settings);
+        trace->observed_generation = 0;
         break;
     case JOURNAL_ENTRY__CHANGE_DAMAGE:
         facts_add_problem(stored->facts, PROBLEM_DAMAGED, 1, "%s", entry->damage);
@@ -307,6 +313,8 @@ static void apply(struct trace *trace, const JournalEntry *entry, struct bytes p
         break;
     }
     mark_changed(trace);
+    if (trace->copier)
+        trace->store->observer->after_change(trace);
 }
 
 static bool prepare(struct trace *trace, const JournalEntry *entry, struct error *error)

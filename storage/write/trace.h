@@ -22,6 +22,8 @@ struct trace {
     struct prefix_hash hash;
     enum error_code break_code; /* if stored->is_broken was set since it was loaded */
     struct record_sink sink;
+    struct record_sink *copier;   /* also gets every record, or NULL; the observer's own */
+    uint64_t observed_generation; /* its own too; 0 makes it look at the trace again */
     struct buffers buffers;
     struct sealer sealer;
     struct block_list pending; /* sealed, and in no pack yet */
