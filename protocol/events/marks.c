@@ -140,6 +140,10 @@ static void read_track_event(const struct moment *moment, struct bytes bytes, st
         marks->items[0] =
             (struct mark){.role = MARK_VALUE,
                           .key = mark_key(moment->record->machine, FAMILY_COUNTER, event.uuid)};
+    else if (event.type == TYPE_INSTANT && event.uuid != 0 && !event.legacy.data)
+        marks->items[0] =
+            (struct mark){.role = MARK_INSTANT,
+                          .key = mark_key(moment->record->machine, FAMILY_TRACK, event.uuid)};
     else if (!read_slice_mark(moment, &event, &marks->items[0]))
         memmove(marks->items, marks->items + 1, --marks->count * sizeof *marks->items);
 }
@@ -210,6 +214,14 @@ void marks_read(const struct moment *moment, struct marks *marks)
     else if (payload.number == PACKET_SYS_STATS || payload.number == PACKET_PROCESS_STATS ||
              payload.number == PACKET_BATTERY)
         add_mark(marks, moment, MARK_VALUE, FAMILY_STATS, payload.number);
+}
+
+void mark_write_name(const struct record *event, struct buffer *out)
+{
+    struct bytes fields = record_payload(event).bytes;
+    for (struct field field; scan_field(&fields, &field);)
+        if (field.number == EVENT_NAME_IID || field.number == EVENT_NAME)
+            buffer_append(out, field.whole);
 }
 
 void moment_isolate(const struct moment *moment, struct record *record, struct buffer *storage)

@@ -10,7 +10,8 @@
 enum mark_role {
     MARK_BEGIN,
     MARK_END,
-    MARK_VALUE
+    MARK_VALUE,
+    MARK_INSTANT /* leaves nothing behind, but may be the first use of its track */
 };
 
 /* The kinds of thing that marks are about. The numbers are stored. */
@@ -25,7 +26,8 @@ enum family {
     FAMILY_SWITCH = 7,
     FAMILY_TASK = 8,
     FAMILY_STATS = 9,
-    FAMILY_SPAN = 10, /* records that have a duration of their own */
+    FAMILY_SPAN = 10,     /* records that have a duration of their own */
+    FAMILY_REPLAY = 0x80, /* a flag: begins and ends that are only to be written again */
 };
 
 struct mark {
@@ -61,6 +63,9 @@ static inline uint32_t key_machine(struct map_key key)
 }
 
 void marks_read(const struct moment *moment, struct marks *marks);
+
+/* Appends the fields that name a track event. */
+void mark_write_name(const struct record *event, struct buffer *out);
 
 /* These make a record in `storage`: of the moment without the rest of its bundle, and of an extra
  * counter as an event of its own. */

@@ -25,7 +25,7 @@ static bool ends(struct pairing *pairing, const struct moment *moment, const str
         return true;
     const struct event *end = read_names(pairing, 0, moment->record);
     const struct event *begin = read_names(pairing, 1, &entry->record);
-    if (end->name.size > 0 && !bytes_equal(end->name, begin->name))
+    if (end->name.data && begin->name.data && !bytes_equal(end->name, begin->name))
         return false;
     if (end->categories.count > 0 && end->categories.count != begin->categories.count)
         return false;
@@ -47,6 +47,7 @@ const struct entry *pairing_end(struct pairing *pairing, const struct moment *mo
         pairing->closed = *begin;
         *begin = spare;
         account_remove(account, i);
+        pairing->closed_depth = i;
         /* Threads use their stacks again at once, and asynchronous slices mostly never. */
         if (account->depth == 0 && account->entries.count == 1)
             ledger_close(&pairing->ledger, mark->key);

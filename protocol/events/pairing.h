@@ -18,7 +18,8 @@ struct pairing {
     struct interval_source *intervals;
     struct directory *directory;
     struct ledger ledger;
-    struct entry closed;
+    struct entry closed; /* by the last end, and how many open slices were outside it */
+    size_t closed_depth;
     struct event events[2];
 };
 

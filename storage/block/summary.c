@@ -5,7 +5,16 @@
 #include "protocol/wire/encoder.h"
 #include "storage/block/block.h"
 
+/* The first event on a track, which may name it. */
+struct opener {
+    uint32_t interval;
+    size_t name_offset; /* into `names` */
+    size_t name_size;
+};
+
 struct summary {
+    ARRAY(struct opener) openers; /* one for each account */
+    struct buffer names;
     struct ledger ledger;
     struct bundle_queue bundles;
     uint64_t bundle_count;
@@ -18,6 +27,16 @@ struct summary *summary_new(void)
     return summary;
 }
 
+static void add_opener(struct summary *summary, const struct record *record, bool is_on_track)
+{
+    struct opener opener = {.name_offset = summary->names.size};
+    if (is_on_track)
+        mark_write_name(record, &summary->names);
+    opener.name_size = summary->names.size - opener.name_offset;
+    opener.interval = opener.name_size > 0 ? record->interval : 0;
+    ARRAY_PUSH(summary->openers, opener);
+}
+
 /* An end that may not match the top begin stays, and shields what is below it from later ends. */
 static void add_moment(struct summary *summary, const struct moment *moment)
 {
@@ -25,9 +44,14 @@ static void add_moment(struct summary *summary, const struct moment *moment)
     marks_read(moment, &marks);
     for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
         struct account *account = ledger_account(&summary->ledger, mark->key, moment->time);
+        if (MAP_COUNT(summary->ledger.accounts) > summary->openers.count)
+            add_opener(summary, moment->record, key_family(mark->key) == FAMILY_TRACK);
         const struct mark *top =
             account->depth > 0 ? &account->entries.items[account->depth - 1].mark : NULL;
-        if (mark->role == MARK_END && top && top->role == MARK_BEGIN && mark_surely_ends(mark, top))
+        if (mark->role == MARK_INSTANT)
+            account->has_dropped = true;
+        else if (mark->role == MARK_END && top && top->role == MARK_BEGIN &&
+                 mark_surely_ends(mark, top))
             account_remove(account, account->depth - 1);
         else
             ledger_add(&summary->ledger, account, moment, mark);
@@ -44,18 +68,19 @@ void summary_add(struct summary *summary, const struct record *record)
     }
 }
 
-struct map_key extent_key(const struct record *extent)
+struct map_key extent_key(const struct record *extent, struct bytes *name)
 {
-    struct bytes body = extent->body;
+    *name = extent->body;
     uint64_t family = 0;
     uint64_t id = 0;
-    scan_varint(&body, &family);
-    scan_varint(&body, &id);
+    scan_varint(name, &family);
+    scan_varint(name, &id);
     return mark_key(extent->machine, (enum family)(family & 0xff), id);
 }
 
-static void write_extents(const struct ledger *ledger, struct record_sink *sink)
+static void write_extents(const struct summary *summary, struct record_sink *sink)
 {
+    const struct ledger *ledger = &summary->ledger;
     struct buffer body = {0};
     MAP_EACH (account, ledger->accounts) {
         if (!account->has_dropped)
@@ -64,7 +89,12 @@ static void write_extents(const struct ledger *ledger, struct record_sink *sink)
         body.size = 0;
         encode_varint(&body, key_family(key));
         encode_varint(&body, key.low);
+        const struct opener *opener = &summary->openers.items[account - ledger->accounts.values];
+        if (opener->name_size > 0)
+            buffer_append(&body, (struct bytes){summary->names.data + opener->name_offset,
+                                                opener->name_size});
         struct record extent = record_at(RECORD_METADATA, account->first, buffer_bytes(&body));
+        extent.interval = opener->interval;
         extent.last = account->last;
         extent.machine = key_machine(key);
         sink->add(sink, STREAM_EXTENTS, &extent);
@@ -83,7 +113,9 @@ void summary_finish(struct summary *summary, struct record_sink *sink)
     struct entry_list left = ledger_list(&summary->ledger);
     ARRAY_EACH (entry, left.entries)
         sink->add(sink, STREAM_SUMMARY, &(*entry)->record);
-    write_extents(&summary->ledger, sink);
+    write_extents(summary, sink);
+    ARRAY_FREE(summary->openers);
+    buffer_free(&summary->names);
     ARRAY_FREE(left.entries);
     bundle_queue_free(&summary->bundles);
     ledger_free(&summary->ledger);

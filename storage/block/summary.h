@@ -17,5 +17,6 @@ void summary_add(struct summary *summary, const struct record *record);
 /* Gives `sink` the rows, with their stream as the lane, and frees the summary. */
 void summary_finish(struct summary *summary, struct record_sink *sink);
 
-/* The key of a row of STREAM_EXTENTS. */
-struct map_key extent_key(const struct record *extent);
+/* The key of a row of STREAM_EXTENTS. For a track, `name` gets the fields that name its first event
+ * in the block, which is of the row's interval. */
+struct map_key extent_key(const struct record *extent, struct bytes *name);

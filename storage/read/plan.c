@@ -23,6 +23,7 @@ struct known {
 
 struct planner {
     struct plan *plan;
+    struct track_names *names;
     struct snapshot *snapshot;
     struct workspace *workspace;
     MAP(struct known) keys;
@@ -63,7 +64,7 @@ static void collect_marks(struct planner *planner)
          moments_advance(&moments)) {
         struct marks marks;
         marks_read(moment, &marks);
-        if (marks.count > 0 && pairs(marks.items[0].key)) {
+        if (marks.count > 0 && marks.items[0].role <= MARK_END) {
             struct known *known = MAP_AT(planner->keys, marks.items[0].key);
             ARRAY_PUSH(known->marks,
                        (struct span){moment->time, moment->time,
@@ -126,9 +127,12 @@ static void read_extents(struct planner *planner, struct window window)
     cursor_init(&cursor, planner->snapshot, planner->workspace, CURSOR_BY_ARRIVAL);
     cursor_add_stream(&cursor, STREAM_EXTENTS);
     for (const struct position *at; (at = cursor_peek(&cursor)) != NULL; cursor_advance(&cursor)) {
+        struct bytes name;
         const struct extent extent = {
             {at->record.first, at->record.last, snapshot_block_of(planner->snapshot, at->page)},
-            extent_key(&at->record)};
+            extent_key(&at->record, &name)};
+        if (key_family(extent.key) == FAMILY_TRACK && extent.span.first < window.from)
+            track_names_note(planner->names, &at->record, extent.key.low, extent.span.block, name);
         if (holds_edge(&extent.span, window.from) ||
             (pairs(extent.key) && holds_edge(&extent.span, window.to)))
             make_live(planner, &extent);
@@ -165,11 +169,13 @@ static bool is_needed(const struct planner *planner, const struct page *page, st
            (page->first <= needed->to && page->last >= needed->from);
 }
 
-void plan_window(struct plan *plan, struct window window, struct moments *moments)
+void plan_window(struct plan *plan, struct window window, struct moments *moments,
+                 struct track_names *names)
 {
     struct snapshot *snapshot = moments->cursor.snapshot;
     const size_t blocks = snapshot->blocks.blocks.count;
     struct planner planner = {.plan = plan,
+                              .names = names,
                               .snapshot = snapshot,
                               .workspace = moments->cursor.workspace,
                               .needed = memory_zeroed(blocks, sizeof *planner.needed)};

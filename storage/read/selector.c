@@ -1,6 +1,7 @@
 #include "storage/read/selector.h"
 
 #include "protocol/events/flows.h"
+#include "storage/read/tangles.h"
 
 #define ACCOUNT_MEMORY_BYTES 512
 
@@ -24,6 +25,8 @@ struct selector {
     struct plan plan;
     struct moments moments;
     struct pairing pairing;
+    struct tangles tangles;
+    struct track_names names;
     struct entry_list opening; /* what is in force at the window's start */
     size_t opened;
     size_t open_slices; /* written, and not yet ended */
@@ -51,7 +54,8 @@ struct selector *selector_new(struct definitions *definitions, struct directory 
         if (page->has_carried && page->stream < STREAM_COUNT && output->write_record)
             cursor_add_page(&selector->carried, page);
     moments_init(&selector->moments, definitions->snapshot, definitions->workspace);
-    plan_window(&selector->plan, window, &selector->moments);
+    selector->names = (struct track_names){.directory = directory, .definitions = definitions};
+    plan_window(&selector->plan, window, &selector->moments, &selector->names);
     return selector;
 }
 
@@ -63,6 +67,8 @@ void selector_free(struct selector *selector)
     plan_free(&selector->plan);
     moments_free(&selector->moments);
     pairing_free(&selector->pairing);
+    tangles_free(&selector->tangles);
+    track_names_free(&selector->names);
     ARRAY_FREE(selector->opening.entries);
     event_free(&selector->event);
     flows_free(&selector->flows);
@@ -78,6 +84,7 @@ size_t selector_memory(const struct selector *selector)
 
 static void write_record(struct selector *selector, const struct record *record)
 {
+    track_names_settle(&selector->names, record, selector->output);
     selector->output->write_record(selector->output, record,
                                    definitions_get(selector->definitions, record->interval));
 }
@@ -112,6 +119,44 @@ static bool counts(const struct selector *selector, const struct mark *mark)
            plan_takes(&selector->plan, page, mark->key);
 }
 
+/* Follows a begin or an end, and returns whether it is wanted, given whether it `passes` by itself.
+ */
+static bool pair(struct selector *selector, const struct moment *moment, const struct mark *mark,
+                 bool passes)
+{
+    struct pairing *pairing = &selector->pairing;
+    const bool is_replayed = selector->output->write_record != NULL;
+    if (mark->role > MARK_END)
+        return passes;
+    struct record stand_in;
+    const size_t cut = tangles_cut(&selector->tangles, pairing, moment, mark, &stand_in);
+    selector->open_slices -= cut;
+    if (cut > 0 && is_replayed && !passes)
+        write_record(selector, &stand_in);
+    if (mark->role == MARK_BEGIN) {
+        struct entry *begin = pairing_begin(pairing, moment, mark);
+        if (begin)
+            begin->is_wanted = passes;
+        selector->open_slices += begin && passes;
+        return passes;
+    }
+    const struct entry *begin = pairing_end(pairing, moment, mark);
+    const bool is_among_wanted = tangles_note_end(&selector->tangles, pairing, moment, mark, begin,
+                                                  is_replayed && selector->stage == BEFORE);
+    selector->open_slices -= begin && begin->is_wanted;
+    return begin ? begin->is_wanted : passes || (is_among_wanted && is_replayed);
+}
+
+static void note_track_use(struct selector *selector, const struct moment *moment,
+                           const struct mark *mark)
+{
+    selector->storage.size = 0;
+    mark_write_name(moment->record, &selector->storage);
+    track_names_note(&selector->names, moment->record, mark->key.low,
+                     snapshot_block_of(selector->definitions->snapshot, selector->moments.page),
+                     buffer_bytes(&selector->storage));
+}
+
 static void note_before(struct selector *selector, const struct moment *moment)
 {
     struct ledger *ledger = &selector->pairing.ledger;
@@ -120,10 +165,10 @@ static void note_before(struct selector *selector, const struct moment *moment)
     for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
         if (!counts(selector, mark))
             continue;
-        if (mark->role == MARK_BEGIN)
-            pairing_begin(&selector->pairing, moment, mark);
-        else if (mark->role == MARK_END)
-            pairing_end(&selector->pairing, moment, mark);
+        if (key_family(mark->key) == FAMILY_TRACK)
+            note_track_use(selector, moment, mark);
+        if (mark->role != MARK_VALUE)
+            pair(selector, moment, mark, false);
         else
             ledger_add(ledger, ledger_account(ledger, mark->key, moment->time), moment, mark);
     }
@@ -216,23 +261,6 @@ static void write_opening(struct selector *selector, struct entry *entry)
         write_outside(selector, &entry->record, is_event && !is_made_up && family != FAMILY_TASK);
     selector->open_slices += entry->is_wanted && family < FAMILY_COUNTER;
     bundle_queue_free(&queue);
-}
-
-/* Returns whether the moment is wanted, given whether it `passes` by itself. */
-static bool pair(struct selector *selector, const struct moment *moment, const struct mark *mark,
-                 bool passes)
-{
-    if (mark->role == MARK_BEGIN) {
-        struct entry *begin = pairing_begin(&selector->pairing, moment, mark);
-        if (begin)
-            begin->is_wanted = passes;
-        selector->open_slices += begin && passes;
-    } else if (mark->role == MARK_END) {
-        const struct entry *begin = pairing_end(&selector->pairing, moment, mark);
-        selector->open_slices -= begin && begin->is_wanted;
-        return begin ? begin->is_wanted : passes;
-    }
-    return passes;
 }
 
 /* A bundle is written, with the events that were kept, at its last one in the window. */

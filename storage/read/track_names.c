@@ -1,0 +1,119 @@
+#include "storage/read/track_names.h"
+
+#include "protocol/base/limits.h"
+#include "protocol/wire/encoder.h"
+
+struct first_use {
+    int64_t time;
+    size_t block;
+    size_t name_offset; /* into `fields` */
+    size_t name_size;
+    uint32_t interval;
+    bool is_noted;
+    bool is_settled;
+};
+
+static bool needs_name(const struct track *track)
+{
+    return !track || (track->name.size == 0 && track->pid == 0 && track->tid == 0);
+}
+
+void track_names_note(struct track_names *names, const struct record *use, uint64_t uuid,
+                      size_t block, struct bytes name)
+{
+    for (int depth = 0; uuid != 0 && depth < MAX_NESTING; depth++) {
+        const struct track *track = MAP_FIND(names->directory->tracks, KEY(use->machine, uuid));
+        struct first_use *first =
+            needs_name(track) ? MAP_AT(names->uses, KEY(use->machine, uuid)) : NULL;
+        if (first && (!first->is_noted || use->first < first->time ||
+                      (use->first == first->time && block < first->block))) {
+            *first = (struct first_use){
+                use->first, block, names->fields.size, name.size, use->interval, true, false};
+            buffer_append(&names->fields, name);
+        }
+        name = (struct bytes){0};
+        uuid = track ? track->parent : 0;
+    }
+}
+
+/* Has no data if the event has no name. */
+static struct bytes name_in(struct track_names *names, struct bytes fields, uint32_t interval)
+{
+    const uint64_t iid = scan_find(fields, EVENT_NAME_IID).value;
+    return iid != 0 ? interval_string(definitions_get(names->definitions, interval),
+                                      INTERNED_EVENT_NAMES, iid)
+                    : scan_find(fields, EVENT_NAME).bytes;
+}
+
+/* The directory sends the descriptor with the track's first event. */
+static void describe_with_name(struct track_names *names, struct map_key key,
+                               const struct first_use *first, struct bytes name)
+{
+    const struct track *track = MAP_FIND(names->directory->tracks, key);
+    const size_t mark = encode_begin(&names->body, PACKET_TRACK_DESCRIPTOR);
+    if (track)
+        buffer_append(&names->body, scan_find(directory_text(names->directory, track->descriptor),
+                                              PACKET_TRACK_DESCRIPTOR)
+                                        .bytes);
+    encode_uint(&names->body, TRACK_UUID, key.low);
+    encode_bytes(&names->body, TRACK_NAME, name);
+    encode_end(&names->body, mark);
+    struct record descriptor =
+        record_at(RECORD_DESCRIPTOR, first->time, buffer_bytes(&names->body));
+    descriptor.machine = (uint32_t)key.high;
+    directory_add(names->directory, &descriptor);
+}
+
+/* An end that closes nothing shows nothing, but it counts as the track's first event. */
+static void write_first_event(struct track_names *names, struct map_key key,
+                              const struct first_use *first, struct bytes name,
+                              struct output *output)
+{
+    const size_t mark = encode_begin(&names->body, PACKET_TRACK_EVENT);
+    encode_uint(&names->body, EVENT_TYPE, TYPE_END);
+    encode_uint(&names->body, EVENT_TRACK_UUID, key.low);
+    if (name.data)
+        encode_bytes(&names->body, EVENT_NAME, name);
+    encode_end(&names->body, mark);
+    struct record end = record_at(RECORD_TRACK_EVENT, first->time, buffer_bytes(&names->body));
+    end.machine = (uint32_t)key.high;
+    output->write_record(output, &end, NULL);
+}
+
+void track_names_settle(struct track_names *names, const struct record *event,
+                        struct output *output)
+{
+    if (MAP_COUNT(names->uses) == 0 || event->kind != RECORD_TRACK_EVENT)
+        return;
+    const struct bytes fields = record_payload(event).bytes;
+    uint64_t uuid = scan_find(fields, EVENT_TRACK_UUID).value;
+    for (int depth = 0; uuid != 0 && depth < MAX_NESTING; depth++) {
+        const struct map_key key = KEY(event->machine, uuid);
+        const struct track *track = MAP_FIND(names->directory->tracks, key);
+        struct first_use *first = MAP_FIND(names->uses, key);
+        uuid = track ? track->parent : 0;
+        if (!first || first->is_settled)
+            continue;
+        first->is_settled = true;
+        struct bytes noted = buffer_bytes(&names->fields);
+        bytes_take(&noted, first->name_offset);
+        const struct bytes name =
+            name_in(names, bytes_take(&noted, first->name_size), first->interval);
+        const struct bytes own =
+            depth == 0 ? name_in(names, fields, event->interval) : (struct bytes){0};
+        names->body.size = 0;
+        if (bytes_equal(name, own) && !name.data == !own.data)
+            continue;
+        if (name.size > 0)
+            describe_with_name(names, key, first, name);
+        else
+            write_first_event(names, key, first, name, output);
+    }
+}
+
+void track_names_free(struct track_names *names)
+{
+    MAP_FREE(names->uses);
+    buffer_free(&names->fields);
+    buffer_free(&names->body);
+}
