@@ -4,12 +4,13 @@
 #include "protocol/wire/encoder.h"
 #include "protocol/wire/perfetto.h"
 
-#include <xxhash.h>
-
 enum {
     FLOW_OUT = 2,
     FLOW_IN_AND_OUT = 3
 };
+
+static const uint32_t only_legacy[] = {EVENT_LEGACY, 0};
+static const uint32_t binding[] = {LEGACY_BIND_ID, LEGACY_FLOW_DIRECTION, 0};
 
 /* Copies a track event without the fields listed, and with one of its legacy fields set if `number`
  * is not 0. */
@@ -44,54 +45,50 @@ struct record flows_remove(struct flows *flows, const struct record *record)
     static const uint32_t ids[] = {EVENT_FLOW_IDS,     EVENT_TERMINATING_FLOW_IDS,
                                    EVENT_OLD_FLOW_IDS, EVENT_OLD_TERMINATING_FLOW_IDS,
                                    EVENT_LEGACY,       0};
-    static const uint32_t binding[] = {LEGACY_BIND_ID, LEGACY_FLOW_DIRECTION, 0};
     return record->kind == RECORD_TRACK_EVENT ? rewrite(flows, record, ids, binding, 0, 0)
                                               : *record;
 }
 
-static struct record set_legacy(struct flows *flows, const struct record *record, uint32_t number,
-                                uint64_t value)
+struct legacy_flow legacy_flow_read(struct bytes legacy_event)
 {
-    return rewrite(flows, record, (const uint32_t[]){EVENT_LEGACY, 0},
-                   (const uint32_t[]){number, 0}, number, value);
+    struct legacy_flow bound = {0};
+    struct legacy_flow own = {.is_phase = true};
+    for (struct field field; scan_field(&legacy_event, &field);) {
+        if (field.number == LEGACY_PHASE)
+            own.step = field.value == 's' ? FLOW_STARTS : field.value == 't' ? FLOW_CONTINUES : FLOW_NONE;
+        else if (field.number == LEGACY_UNSCOPED_ID)
+            own.id = ~field.value; /* apart from bind ids */
+        else if (field.number == LEGACY_FLOW_DIRECTION)
+            bound.step = field.value == FLOW_OUT ? FLOW_STARTS : field.value == FLOW_IN_AND_OUT ? FLOW_CONTINUES : FLOW_NONE;
+        else if (field.number == LEGACY_BIND_ID)
+            bound.id = field.value;
+    }
+    return own.step != FLOW_NONE ? own : bound;
 }
 
-/* Returns whether it had not been. */
-static bool start(struct flows *flows, uint64_t scope, uint64_t id)
+void flows_note_earlier(struct flows *flows, uint32_t machine, uint64_t id)
 {
-    bool *is_started = MAP_AT(flows->started, KEY(scope, id));
-    const bool is_new = !*is_started;
-    *is_started = true;
-    return is_new;
+    *MAP_AT(flows->earlier, KEY(machine, id)) = false;
 }
 
-struct record flows_start_unseen(struct flows *flows, const struct record *record,
-                                 const struct interval *interval)
+struct record flows_resume(struct flows *flows, const struct record *record)
 {
-    const struct bytes event =
-        record->kind == RECORD_TRACK_EVENT ? record_payload(record).bytes : (struct bytes){0};
-    const struct bytes bytes = scan_find(event, EVENT_LEGACY).bytes;
-    if (!bytes.data)
+    if (MAP_COUNT(flows->earlier) == 0 || record->kind != RECORD_TRACK_EVENT)
         return *record;
-    struct field legacy[LEGACY_FLOW_DIRECTION + 1];
-    scan_fields(bytes, legacy, COUNT_OF(legacy));
-    const uint64_t direction = legacy[LEGACY_FLOW_DIRECTION].value;
-    const uint64_t phase = legacy[LEGACY_PHASE].value;
-    if (direction >= FLOW_OUT && start(flows, record->machine, legacy[LEGACY_BIND_ID].value) &&
-        direction == FLOW_IN_AND_OUT)
-        return set_legacy(flows, record, LEGACY_FLOW_DIRECTION, FLOW_OUT);
-    if (phase != 's' && phase != 't')
+    const struct legacy_flow flow = legacy_flow_read(scan_find(record_payload(record).bytes, EVENT_LEGACY).bytes);
+    bool *is_resumed = flow.step != FLOW_NONE ? MAP_FIND(flows->earlier, KEY(record->machine, flow.id)) : NULL;
+    if (!is_resumed || *is_resumed)
         return *record;
-    const uint64_t iid = scan_find(event, EVENT_NAME_IID).value | legacy[LEGACY_NAME_IID].value;
-    const struct bytes name = iid != 0 ? interval_string(interval, INTERNED_EVENT_NAMES, iid)
-                                       : scan_find(event, EVENT_NAME).bytes;
-    const bool is_new = start(flows, XXH3_64bits_withSeed(name.data, name.size, record->machine),
-                              legacy[LEGACY_UNSCOPED_ID].value);
-    return is_new && phase == 't' ? set_legacy(flows, record, LEGACY_PHASE, 's') : *record;
+    /* Phases are keyed by their name too, so another start of that id may well be another flow. */
+    *is_resumed = flow.step == FLOW_CONTINUES || flow.is_phase;
+    if (flow.step == FLOW_STARTS)
+        return flow.is_phase ? *record : rewrite(flows, record, only_legacy, binding, 0, 0);
+    const uint32_t number = flow.is_phase ? LEGACY_PHASE : LEGACY_FLOW_DIRECTION;
+    return rewrite(flows, record, only_legacy, (const uint32_t[]){number, 0}, number, flow.is_phase ? 's' : FLOW_OUT);
 }
 
 void flows_free(struct flows *flows)
 {
-    MAP_FREE(flows->started);
+    MAP_FREE(flows->earlier);
     buffer_free(&flows->body);
 }

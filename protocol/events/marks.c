@@ -2,6 +2,7 @@
 
 #include "protocol/events/atrace.h"
 #include "protocol/events/bundles.h"
+#include "protocol/events/flows.h"
 #include "protocol/events/ftrace.h"
 #include "protocol/wire/encoder.h"
 
@@ -124,7 +125,7 @@ static void read_track_event(const struct moment *moment, struct bytes bytes, st
             break;
         case EVENT_EXTRA_VALUES:
         case EVENT_EXTRA_DOUBLE_VALUES:
-            if (marks->count < COUNT_OF(marks->items)) {
+            if (marks->count <= EVENT_MAX_EXTRA_COUNTERS) {
                 struct mark *extra =
                     add_mark(marks, moment, MARK_VALUE, FAMILY_COUNTER, extra_track);
                 extra->is_extra = true;
@@ -146,6 +147,9 @@ static void read_track_event(const struct moment *moment, struct bytes bytes, st
                           .key = mark_key(moment->record->machine, FAMILY_TRACK, event.uuid)};
     else if (!read_slice_mark(moment, &event, &marks->items[0]))
         memmove(marks->items, marks->items + 1, --marks->count * sizeof *marks->items);
+    const struct legacy_flow flow = event.legacy.data ? legacy_flow_read(event.legacy) : (struct legacy_flow){0};
+    if (flow.step == FLOW_STARTS)
+        add_mark(marks, moment, MARK_INSTANT, FAMILY_FLOW, flow.id);
 }
 
 static void read_marker(const struct moment *moment, int64_t tid, struct bytes text,

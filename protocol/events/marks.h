@@ -11,7 +11,7 @@ enum mark_role {
     MARK_BEGIN,
     MARK_END,
     MARK_VALUE,
-    MARK_INSTANT /* leaves nothing behind, but may be the first use of its track */
+    MARK_INSTANT /* leaves nothing behind, but may be the first use of its key */
 };
 
 /* The kinds of thing that marks are about. The numbers are stored. */
@@ -27,6 +27,7 @@ enum family {
     FAMILY_TASK = 8,
     FAMILY_STATS = 9,
     FAMILY_SPAN = 10,     /* records that have a duration of their own */
+    FAMILY_FLOW = 11, /* the starts of legacy flows, which Perfetto never forgets */
     FAMILY_REPLAY = 0x80, /* a flag: begins and ends that are only to be written again */
 };
 
@@ -44,7 +45,7 @@ struct mark {
 /* The moment's own mark comes first, if it has one. */
 struct marks {
     size_t count;
-    struct mark items[1 + EVENT_MAX_EXTRA_COUNTERS];
+    struct mark items[2 + EVENT_MAX_EXTRA_COUNTERS];
 };
 
 static inline struct map_key mark_key(uint32_t machine, enum family family, uint64_t id)

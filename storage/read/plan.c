@@ -23,7 +23,7 @@ struct known {
 
 struct planner {
     struct plan *plan;
-    struct track_names *names;
+    struct earlier_uses *earlier;
     struct snapshot *snapshot;
     struct workspace *workspace;
     MAP(struct known) keys;
@@ -131,8 +131,10 @@ static void read_extents(struct planner *planner, struct window window)
         const struct extent extent = {
             {at->record.first, at->record.last, snapshot_block_of(planner->snapshot, at->page)},
             extent_key(&at->record, &name)};
-        if (key_family(extent.key) == FAMILY_TRACK && extent.span.first < window.from)
-            track_names_note(planner->names, &at->record, extent.key.low, extent.span.block, name);
+        if (extent.span.first < window.from)
+            planner->earlier->note(planner->earlier, &at->record, extent.key, extent.span.block, name);
+        if (key_family(extent.key) == FAMILY_FLOW)
+            continue;
         if (holds_edge(&extent.span, window.from) ||
             (pairs(extent.key) && holds_edge(&extent.span, window.to)))
             make_live(planner, &extent);
@@ -170,12 +172,12 @@ static bool is_needed(const struct planner *planner, const struct page *page, st
 }
 
 void plan_window(struct plan *plan, struct window window, struct moments *moments,
-                 struct track_names *names)
+                 struct earlier_uses *earlier)
 {
     struct snapshot *snapshot = moments->cursor.snapshot;
     const size_t blocks = snapshot->blocks.blocks.count;
     struct planner planner = {.plan = plan,
-                              .names = names,
+                              .earlier = earlier,
                               .snapshot = snapshot,
                               .workspace = moments->cursor.workspace,
                               .needed = memory_zeroed(blocks, sizeof *planner.needed)};

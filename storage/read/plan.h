@@ -5,7 +5,6 @@
 #pragma once
 
 #include "storage/read/moments.h"
-#include "storage/read/track_names.h"
 
 struct window {
     int64_t from; /* half open, in trace time */
@@ -24,10 +23,13 @@ struct plan {
     MAP(bool) live; /* by block and key */
 };
 
-/* Adds the pages to `moments`, and tells `names` of the earlier uses of tracks that they leave out.
- */
-void plan_window(struct plan *plan, struct window window, struct moments *moments,
-                 struct track_names *names);
+/* Hears of each key that a summarised block uses before the window, with its first use there. */
+struct earlier_uses {
+    void (*note)(struct earlier_uses *earlier, const struct record *use, struct map_key key, size_t block, struct bytes name);
+};
+
+/* Adds the pages to `moments`. */
+void plan_window(struct plan *plan, struct window window, struct moments *moments, struct earlier_uses *earlier);
 /* Whether a mark outside the window counts, given the page that it came from. */
 bool plan_takes(const struct plan *plan, const struct page *page, struct map_key key);
 void plan_free(struct plan *plan);

@@ -27,6 +27,7 @@ struct selector {
     struct pairing pairing;
     struct tangles tangles;
     struct track_names names;
+    struct earlier_uses earlier;
     struct entry_list opening; /* what is in force at the window's start */
     size_t opened;
     size_t open_slices; /* written, and not yet ended */
@@ -35,6 +36,17 @@ struct selector {
     struct flows flows;
     struct buffer storage;
 };
+
+static void note_earlier(struct earlier_uses *earlier, const struct record *use, struct map_key key, size_t block, struct bytes name)
+{
+    struct selector *selector = CONTAINER_OF(earlier, struct selector, earlier);
+    if (!selector->output->write_record)
+        return;
+    if (key_family(key) == FAMILY_TRACK)
+        track_names_note(&selector->names, use, key.low, block, name);
+    else if (key_family(key) == FAMILY_FLOW)
+        flows_note_earlier(&selector->flows, use->machine, key.low);
+}
 
 struct selector *selector_new(struct definitions *definitions, struct directory *directory,
                               struct output *output, struct window window,
@@ -55,7 +67,8 @@ struct selector *selector_new(struct definitions *definitions, struct directory 
             cursor_add_page(&selector->carried, page);
     moments_init(&selector->moments, definitions->snapshot, definitions->workspace);
     selector->names = (struct track_names){.directory = directory, .definitions = definitions};
-    plan_window(&selector->plan, window, &selector->moments, &selector->names);
+    selector->earlier.note = note_earlier;
+    plan_window(&selector->plan, window, &selector->moments, &selector->earlier);
     return selector;
 }
 
@@ -147,12 +160,12 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
     return begin ? begin->is_wanted : passes || (is_among_wanted && is_replayed);
 }
 
-static void note_track_use(struct selector *selector, const struct moment *moment,
+static void note_use(struct selector *selector, const struct moment *moment,
                            const struct mark *mark)
 {
     selector->storage.size = 0;
     mark_write_name(moment->record, &selector->storage);
-    track_names_note(&selector->names, moment->record, mark->key.low,
+    note_earlier(&selector->earlier, moment->record, mark->key,
                      snapshot_block_of(selector->definitions->snapshot, selector->moments.page),
                      buffer_bytes(&selector->storage));
 }
@@ -165,8 +178,8 @@ static void note_before(struct selector *selector, const struct moment *moment)
     for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
         if (!counts(selector, mark))
             continue;
-        if (key_family(mark->key) == FAMILY_TRACK)
-            note_track_use(selector, moment, mark);
+        if (key_family(mark->key) == FAMILY_TRACK || key_family(mark->key) == FAMILY_FLOW)
+            note_use(selector, moment, mark);
         if (mark->role != MARK_VALUE)
             pair(selector, moment, mark, false);
         else
@@ -295,8 +308,7 @@ static void select_inside(struct selector *selector, const struct moment *moment
         keep_bundled(selector, moment, is_wanted);
     } else if (is_wanted && !moment->record->carried) {
         const struct record written =
-            flows_start_unseen(&selector->flows, moment->record,
-                               definitions_get(selector->definitions, moment->record->interval));
+            flows_resume(&selector->flows, moment->record);
         write_record(selector, &written);
     }
 }

@@ -38,21 +38,30 @@ static struct map_key row_of(struct tangles *tangles, struct pairing *pairing,
     return KEY(begin->machine, hash);
 }
 
+static void forget(struct tangles *tangles, struct pairing *pairing, struct map_key key)
+{
+    if (MAP_COUNT(tangles->unmatched) == 0)
+        return;
+    MAP_REMOVE(tangles->unmatched, key);
+    ledger_close(&pairing->ledger, replay_key(key));
+}
+
 bool tangles_note_end(struct tangles *tangles, struct pairing *pairing, const struct moment *moment,
                       const struct mark *mark, const struct entry *begin, bool keeps)
 {
     const struct account *account = MAP_FIND(pairing->ledger.accounts, mark->key);
     const size_t depth = account ? account->depth : 0;
     if (depth == 0)
-        ledger_close(&pairing->ledger, replay_key(mark->key));
+        forget(tangles, pairing, mark->key);
     if (depth == 0 || (begin && pairing->closed_depth == depth))
         return false;
     const bool is_wanted = account->entries.items[depth - 1].is_wanted;
+    const size_t unmatched = *MAP_AT(tangles->unmatched, mark->key) += !begin;
     if (begin) {
         struct tangle *tangle = MAP_AT(tangles->torn, mark->key);
         record_copy(&tangle->end.record, moment->record, &tangle->end.storage);
         tangle->depth = pairing->closed_depth;
-        if (key_family(mark->key) == FAMILY_ASYNC && tangle->depth == 0) {
+        if (key_family(mark->key) == FAMILY_ASYNC && tangle->depth == 0 && unmatched >= depth) {
             tangle->row = row_of(tangles, pairing, &begin->record);
             *MAP_AT(tangles->by_row, tangle->row) = mark->key;
         }
@@ -88,7 +97,7 @@ size_t tangles_cut(struct tangles *tangles, struct pairing *pairing, const struc
     struct account *account = MAP_FIND(pairing->ledger.accounts, key);
     for (; account && account->depth > tangle->depth; account_remove(account, account->depth - 1))
         wanted += account->entries.items[account->depth - 1].is_wanted;
-    ledger_close(&pairing->ledger, replay_key(key));
+    forget(tangles, pairing, key);
     buffer_free(&tangles->last_end.storage);
     tangles->last_end = tangle->end;
     *stand_in = tangle->end.record;
@@ -104,6 +113,7 @@ void tangles_free(struct tangles *tangles)
         buffer_free(&tangle->end.storage);
     MAP_FREE(tangles->torn);
     MAP_FREE(tangles->by_row);
+    MAP_FREE(tangles->unmatched);
     event_free(&tangles->event);
     buffer_free(&tangles->last_end.storage);
 }
