@@ -2,6 +2,7 @@
 
 #include "protocol/events/flows.h"
 #include "storage/read/tangles.h"
+#include "storage/read/track_names.h"
 
 #define ACCOUNT_MEMORY_BYTES 512
 
@@ -37,7 +38,8 @@ struct selector {
     struct buffer storage;
 };
 
-static void note_earlier(struct earlier_uses *earlier, const struct record *use, struct map_key key, size_t block, struct bytes name)
+static void note_earlier(struct earlier_uses *earlier, const struct record *use, struct map_key key,
+                         size_t block, struct bytes name)
 {
     struct selector *selector = CONTAINER_OF(earlier, struct selector, earlier);
     if (!selector->output->write_record)
@@ -161,13 +163,13 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
 }
 
 static void note_use(struct selector *selector, const struct moment *moment,
-                           const struct mark *mark)
+                     const struct mark *mark)
 {
     selector->storage.size = 0;
     mark_write_name(moment->record, &selector->storage);
     note_earlier(&selector->earlier, moment->record, mark->key,
-                     snapshot_block_of(selector->definitions->snapshot, selector->moments.page),
-                     buffer_bytes(&selector->storage));
+                 snapshot_block_of(selector->definitions->snapshot, selector->moments.page),
+                 buffer_bytes(&selector->storage));
 }
 
 static void note_before(struct selector *selector, const struct moment *moment)
@@ -307,8 +309,7 @@ static void select_inside(struct selector *selector, const struct moment *moment
     } else if (moment->bundled) {
         keep_bundled(selector, moment, is_wanted);
     } else if (is_wanted && !moment->record->carried) {
-        const struct record written =
-            flows_resume(&selector->flows, moment->record);
+        const struct record written = flows_resume(&selector->flows, moment->record);
         write_record(selector, &written);
     }
 }
