@@ -72,15 +72,14 @@ static bool read_slice_mark(const struct moment *moment, struct track_event *eve
             event->name != 0 ? event->name : spelling(moment, legacy[LEGACY_NAME_IID].value);
         tid = legacy[LEGACY_TID_OVERRIDE].value;
     }
-    const bool is_async =
-        event->legacy.data && (phase == 'b' || phase == 'e' || phase == 'S' || phase == 'F');
+    const bool is_async = event->legacy.data && phase != 0 && strchr("benSFTp", phase);
     if (!is_async && phase != 'B' && phase != 'E')
         return false;
     const int64_t scope =
         moment->record->notes.size > 0 ? notes_read(moment->record->notes).scope : 0;
     const uint32_t machine = moment->record->machine;
     *mark = (struct mark){
-        .role = phase == 'B' || phase == 'b' || phase == 'S' ? MARK_BEGIN : MARK_END,
+        .role = phase == 'B' || phase == 'b' || phase == 'S' ? MARK_BEGIN : phase == 'E' || phase == 'e' || phase == 'F' ? MARK_END : MARK_INSTANT,
         .key = is_async ? mark_key(machine, FAMILY_ASYNC, async_id(legacy, scope))
                : event->uuid != 0
                    ? mark_key(machine, FAMILY_TRACK, event->uuid)

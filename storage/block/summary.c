@@ -45,7 +45,7 @@ static void add_moment(struct summary *summary, const struct moment *moment)
     for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
         struct account *account = ledger_account(&summary->ledger, mark->key, moment->time);
         if (MAP_COUNT(summary->ledger.accounts) > summary->openers.count)
-            add_opener(summary, moment->record, key_family(mark->key) == FAMILY_TRACK);
+            add_opener(summary, moment->record, key_family(mark->key) == FAMILY_TRACK || key_family(mark->key) == FAMILY_ASYNC);
         const struct mark *top =
             account->depth > 0 ? &account->entries.items[account->depth - 1].mark : NULL;
         if (mark->role == MARK_INSTANT)

@@ -131,8 +131,7 @@ static void read_extents(struct planner *planner, struct window window)
         const struct extent extent = {
             {at->record.first, at->record.last, snapshot_block_of(planner->snapshot, at->page)},
             extent_key(&at->record, &name)};
-        if (extent.span.first < window.from)
-            planner->earlier->note(planner->earlier, &at->record, extent.key, extent.span.block, name);
+        planner->earlier->note(planner->earlier, &at->record, extent.key, extent.span.block, name);
         if (key_family(extent.key) == FAMILY_FLOW)
             continue;
         if (holds_edge(&extent.span, window.from) ||

@@ -23,7 +23,7 @@ struct plan {
     MAP(bool) live; /* by block and key */
 };
 
-/* Hears of each key that a summarised block uses before the window, with its first use there. */
+/* Hears of each key that a summarised block uses, with its first use there. */
 struct earlier_uses {
     void (*note)(struct earlier_uses *earlier, const struct record *use, struct map_key key, size_t block, struct bytes name);
 };

@@ -42,11 +42,10 @@ static void note_earlier(struct earlier_uses *earlier, const struct record *use,
                          size_t block, struct bytes name)
 {
     struct selector *selector = CONTAINER_OF(earlier, struct selector, earlier);
-    if (!selector->output->write_record)
-        return;
-    if (key_family(key) == FAMILY_TRACK)
-        track_names_note(&selector->names, use, key.low, block, name);
-    else if (key_family(key) == FAMILY_FLOW)
+    const bool matters = selector->output->write_record && use->first < selector->window.from;
+    if (key_family(key) == FAMILY_ASYNC || (key_family(key) == FAMILY_TRACK && matters))
+        track_names_note(&selector->names, use, key, block, name);
+    else if (key_family(key) == FAMILY_FLOW && matters)
         flows_note_earlier(&selector->flows, use->machine, key.low);
 }
 
@@ -69,6 +68,7 @@ struct selector *selector_new(struct definitions *definitions, struct directory 
             cursor_add_page(&selector->carried, page);
     moments_init(&selector->moments, definitions->snapshot, definitions->workspace);
     selector->names = (struct track_names){.directory = directory, .definitions = definitions};
+    selector->tangles.names = &selector->names;
     selector->earlier.note = note_earlier;
     plan_window(&selector->plan, window, &selector->moments, &selector->earlier);
     return selector;
@@ -134,6 +134,17 @@ static bool counts(const struct selector *selector, const struct mark *mark)
            plan_takes(&selector->plan, page, mark->key);
 }
 
+static void note_use(struct selector *selector, const struct moment *moment,
+                     const struct mark *mark)
+{
+    selector->storage.size = 0;
+    if (moment->record->kind == RECORD_TRACK_EVENT)
+        mark_write_name(moment->record, &selector->storage);
+    note_earlier(&selector->earlier, moment->record, mark->key,
+                 snapshot_block_of(selector->definitions->snapshot, selector->moments.page),
+                 buffer_bytes(&selector->storage));
+}
+
 /* Follows a begin or an end, and returns whether it is wanted, given whether it `passes` by itself.
  */
 static bool pair(struct selector *selector, const struct moment *moment, const struct mark *mark,
@@ -141,6 +152,8 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
 {
     struct pairing *pairing = &selector->pairing;
     const bool is_replayed = selector->output->write_record != NULL;
+    if (selector->stage == BEFORE ? mark->role != MARK_VALUE : key_family(mark->key) == FAMILY_ASYNC)
+        note_use(selector, moment, mark);
     if (mark->role > MARK_END)
         return passes;
     struct record stand_in;
@@ -162,16 +175,6 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
     return begin ? begin->is_wanted : passes || (is_among_wanted && is_replayed);
 }
 
-static void note_use(struct selector *selector, const struct moment *moment,
-                     const struct mark *mark)
-{
-    selector->storage.size = 0;
-    mark_write_name(moment->record, &selector->storage);
-    note_earlier(&selector->earlier, moment->record, mark->key,
-                 snapshot_block_of(selector->definitions->snapshot, selector->moments.page),
-                 buffer_bytes(&selector->storage));
-}
-
 static void note_before(struct selector *selector, const struct moment *moment)
 {
     struct ledger *ledger = &selector->pairing.ledger;
@@ -180,8 +183,6 @@ static void note_before(struct selector *selector, const struct moment *moment)
     for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
         if (!counts(selector, mark))
             continue;
-        if (key_family(mark->key) == FAMILY_TRACK || key_family(mark->key) == FAMILY_FLOW)
-            note_use(selector, moment, mark);
         if (mark->role != MARK_VALUE)
             pair(selector, moment, mark, false);
         else

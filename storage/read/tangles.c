@@ -25,14 +25,14 @@ static void keep_for_replay(struct ledger *ledger, const struct moment *moment,
         entry->arrival = *arrival;
 }
 
-static struct map_key row_of(struct tangles *tangles, struct pairing *pairing,
-                             const struct record *begin)
+static struct map_key row_of(struct tangles *tangles, struct pairing *pairing, struct map_key key, const struct record *begin)
 {
     const struct moment moment = moment_of(begin);
     const struct event *event = &tangles->event;
     event_read(&tangles->event, &moment,
                pairing->intervals->get(pairing->intervals, begin->interval), pairing->directory);
-    uint64_t hash = XXH3_64bits(event->name.data, event->name.size);
+    const struct bytes name = track_names_first(tangles->names, key);
+    uint64_t hash = XXH3_64bits(name.data, name.size);
     ARRAY_EACH (category, event->categories)
         hash = XXH3_64bits_withSeed(category->data, category->size, hash);
     return KEY(begin->machine, hash);
@@ -62,7 +62,7 @@ bool tangles_note_end(struct tangles *tangles, struct pairing *pairing, const st
         record_copy(&tangle->end.record, moment->record, &tangle->end.storage);
         tangle->depth = pairing->closed_depth;
         if (key_family(mark->key) == FAMILY_ASYNC && tangle->depth == 0 && unmatched >= depth) {
-            tangle->row = row_of(tangles, pairing, &begin->record);
+            tangle->row = row_of(tangles, pairing, mark->key, &begin->record);
             *MAP_AT(tangles->by_row, tangle->row) = mark->key;
         }
     }
@@ -82,7 +82,7 @@ static const struct map_key *key_to_cut(struct tangles *tangles, struct pairing 
         return &mark->key;
     const bool takes_row = mark->role == MARK_BEGIN && key_family(mark->key) == FAMILY_ASYNC &&
                            MAP_COUNT(tangles->by_row) > 0;
-    return takes_row ? MAP_FIND(tangles->by_row, row_of(tangles, pairing, moment->record)) : NULL;
+    return takes_row ? MAP_FIND(tangles->by_row, row_of(tangles, pairing, mark->key, moment->record)) : NULL;
 }
 
 size_t tangles_cut(struct tangles *tangles, struct pairing *pairing, const struct moment *moment,

@@ -18,21 +18,27 @@ static bool needs_name(const struct track *track)
     return !track || (track->name.size == 0 && track->pid == 0 && track->tid == 0);
 }
 
-void track_names_note(struct track_names *names, const struct record *use, uint64_t uuid,
-                      size_t block, struct bytes name)
+static void note(struct track_names *names, const struct record *use, struct map_key key, size_t block, struct bytes name)
 {
-    for (int depth = 0; uuid != 0 && depth < MAX_NESTING; depth++) {
-        const struct track *track = MAP_FIND(names->directory->tracks, KEY(use->machine, uuid));
-        struct first_use *first =
-            needs_name(track) ? MAP_AT(names->uses, KEY(use->machine, uuid)) : NULL;
-        if (first && (!first->is_noted || use->first < first->time ||
-                      (use->first == first->time && block < first->block))) {
-            *first = (struct first_use){
-                use->first, block, names->fields.size, name.size, use->interval, true, false};
-            buffer_append(&names->fields, name);
-        }
+    struct first_use *first = MAP_AT(names->uses, key);
+    if (!first->is_noted || use->first < first->time || (use->first == first->time && block < first->block)) {
+        *first = (struct first_use){use->first, block, names->fields.size, name.size, use->interval, true, false};
+        buffer_append(&names->fields, name);
+    }
+}
+
+void track_names_note(struct track_names *names, const struct record *use, struct map_key key, size_t block, struct bytes name)
+{
+    if (key_family(key) == FAMILY_ASYNC) {
+        note(names, use, key, block, name);
+        return;
+    }
+    for (int depth = 0; key.low != 0 && depth < MAX_NESTING; depth++) {
+        const struct track *track = MAP_FIND(names->directory->tracks, KEY(use->machine, key.low));
+        if (needs_name(track))
+            note(names, use, key, block, name);
         name = (struct bytes){0};
-        uuid = track ? track->parent : 0;
+        key.low = track ? track->parent : 0;
     }
 }
 
@@ -43,6 +49,14 @@ static struct bytes name_in(struct track_names *names, struct bytes fields, uint
     return iid != 0 ? interval_string(definitions_get(names->definitions, interval),
                                       INTERNED_EVENT_NAMES, iid)
                     : scan_find(fields, EVENT_NAME).bytes;
+}
+
+struct bytes track_names_first(struct track_names *names, struct map_key key)
+{
+    const struct first_use *first = MAP_FIND(names->uses, key);
+    if (!first || first->name_size == 0)
+        return (struct bytes){0};
+    return name_in(names, (struct bytes){names->fields.data + first->name_offset, first->name_size}, first->interval);
 }
 
 /* The directory sends the descriptor with the track's first event. */
@@ -90,15 +104,13 @@ void track_names_settle(struct track_names *names, const struct record *event,
     for (int depth = 0; uuid != 0 && depth < MAX_NESTING; depth++) {
         const struct map_key key = KEY(event->machine, uuid);
         const struct track *track = MAP_FIND(names->directory->tracks, key);
-        struct first_use *first = MAP_FIND(names->uses, key);
+        const struct map_key used = mark_key(event->machine, FAMILY_TRACK, uuid);
+        struct first_use *first = MAP_FIND(names->uses, used);
         uuid = track ? track->parent : 0;
         if (!first || first->is_settled)
             continue;
         first->is_settled = true;
-        struct bytes noted = buffer_bytes(&names->fields);
-        bytes_take(&noted, first->name_offset);
-        const struct bytes name =
-            name_in(names, bytes_take(&noted, first->name_size), first->interval);
+        const struct bytes name = track_names_first(names, used);
         const struct bytes own =
             depth == 0 ? name_in(names, fields, event->interval) : (struct bytes){0};
         names->body.size = 0;
