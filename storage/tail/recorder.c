@@ -1,7 +1,6 @@
 #include "storage/tail/recorder.h"
 
 #include "protocol/events/bundles.h"
-#include "protocol/events/flows.h"
 #include "protocol/wire/perfetto.h"
 #include "storage/block/rows.h"
 
@@ -25,7 +24,6 @@ struct recorder {
     struct buffer clocks;
     struct buffer shells; /* of past ftrace bundles that later ones need */
     uint64_t clocks_written;
-    struct flows flows;
     struct buffer storage;
 };
 
@@ -90,15 +88,13 @@ void recorder_free(struct recorder *recorder)
     buffer_free(&recorder->context);
     buffer_free(&recorder->clocks);
     buffer_free(&recorder->shells);
-    flows_free(&recorder->flows);
     buffer_free(&recorder->storage);
     free(recorder);
 }
 
 size_t recorder_memory(const struct recorder *recorder)
 {
-    return recorder->context.capacity + recorder->clocks.capacity + recorder->shells.capacity +
-           MAP_COUNT(recorder->flows.started) * 2 * sizeof(struct map_key);
+    return recorder->context.capacity + recorder->clocks.capacity + recorder->shells.capacity;
 }
 
 void recorder_describe(struct recorder *recorder, const StoredTrace *trace, int64_t wall_offset_ns)
@@ -209,6 +205,6 @@ void recorder_write(struct recorder *recorder, const struct moment *moment,
     const struct record record =
         moment->bundled
             ? bundle_write(bundle, bundle->events.items, bundle->events.count, &recorder->storage)
-            : flows_start_unseen(&recorder->flows, moment->record, interval);
+            : *moment->record;
     write_record(recorder, &record, interval, out);
 }
