@@ -170,8 +170,7 @@ void sample_traces(void (*add)(struct bytes trace))
               "log{entry{pid:1 tid:2 ts:1040 tag:'g' priority:4 text:'hello'}}"));
     add(TRACE("seq:1 machine:7 system{name:'guest'}",
               "seq:1 machine:7 clock:200 ts:5 event{type:3 name:'early'}",
-              "machine:7 sync{pair{client{clock{id:6 ts:10}} host{clock{id:6 ts:110}}}"
-              " pair{client{clock{id:6 ts:20}} host{clock{id:6 ts:121}}}}",
+              "machine:7 107{1{2{1{1:6 2:10}} 3{1{1:6 2:110}}} 1{2{1{1:6 2:20}} 3{1{1:6 2:121}}}}",
               "seq:1 machine:7 snapshot{clock{id:6 ts:10} clock{id:200 ts:1 unit:10} primary:6}",
               "seq:2 snapshot{clock{id:3 ts:10} clock{id:6 ts:12} primary:3}",
               "seq:2 ts:200 event{type:3 name:'host'}"));
