@@ -150,6 +150,17 @@ void catalog_close(struct catalog *catalog)
     free(catalog);
 }
 
+bool catalog_verify(struct catalog *catalog, struct error *error)
+{
+    struct database *database = &catalog->database;
+    database_begin(database);
+    if (SQL_RUN(database,
+                "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check != 'ok'",
+                SQL_NO_VALUES) > 0)
+        error_set(&database->failure, ERROR_DAMAGED, "the catalog is damaged");
+    return database_end(database, error);
+}
+
 static void mention(struct database *database, ProtobufCBinaryData id, uint64_t pack)
 {
     SQL_RUN(database, "INSERT OR IGNORE INTO mentions VALUES (?, ?)", SQL_BLOB(message_bytes(id)),

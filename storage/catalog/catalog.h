@@ -16,6 +16,8 @@ struct id_list {
 struct catalog *catalog_open(const char *path, struct error *error);
 void catalog_close(struct catalog *catalog);
 bool catalog_clear(struct catalog *catalog, struct error *error);
+/* Reads all of the file, and fails with ERROR_DAMAGED if its structure is broken. */
+bool catalog_verify(struct catalog *catalog, struct error *error);
 
 /* Packs must be applied in order. `manifest` is NULL for a pack whose manifest is damaged. */
 bool catalog_apply(struct catalog *catalog, uint64_t pack, uint64_t size, const Manifest *manifest,
