@@ -26,7 +26,9 @@ static bool glob_matches(const char *glob, struct bytes text)
 static bool any_matches(const char *glob, const struct bytes *texts, size_t count, bool are_lists)
 {
     for (size_t i = 0; i < count; i++) {
-        if (texts[i].data && glob_matches(glob, texts[i]))
+        if (!texts[i].data)
+            continue;
+        if (glob_matches(glob, texts[i]))
             return true;
         for (struct bytes rest = texts[i]; are_lists && rest.size > 0;) {
             const struct bytes part = bytes_split(&rest, ',');

@@ -34,10 +34,13 @@ static struct disk_file *local_create(struct disk *disk, const char *name, struc
 {
     const int descriptor =
         openat(root_of(disk), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (!check(descriptor >= 0, "create", name, error))
+    if (descriptor < 0) {
+        check(false, "create", name, error);
         return NULL;
+    }
     struct disk_file *file = NEW(struct disk_file);
-    *file = (struct disk_file){descriptor, string_copy(bytes_of(name))};
+    file->descriptor = descriptor;
+    file->name = string_copy(bytes_of(name));
     return file;
 }
 
@@ -72,8 +75,8 @@ static bool local_read(struct disk *disk, const char *name, uint64_t offset, siz
                        struct buffer *out, struct error *error)
 {
     const int descriptor = openat(root_of(disk), name, O_RDONLY | O_CLOEXEC);
-    if (!check(descriptor >= 0, "open", name, error))
-        return false;
+    if (descriptor < 0)
+        return check(false, "open", name, error);
     uint8_t *room = buffer_reserve(out, size);
     bool ok = true;
     for (size_t done = 0; ok && done < size;) {
