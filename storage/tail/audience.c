@@ -57,7 +57,8 @@ void audience_free(struct audience *audience)
 static void add_text(struct buffer *key, struct bytes text)
 {
     encode_varint(key, text.data ? text.size + 1 : 0);
-    buffer_append(key, text);
+    if (text.data)
+        buffer_append(key, text);
 }
 
 static struct map_key verdict_key(const struct event *event, struct buffer *key)
@@ -91,10 +92,11 @@ static seats filter_for_all(struct audience *audience, const struct event *event
 
 /* A recording takes more than events, and judges them as a filtered download does. */
 static seats filter_for_recording(const struct audience *audience, const struct moment *moment,
-                                  const struct event *event)
+                                  bool is_event)
 {
+    const struct event *event = &audience->event;
     const struct filter *filter = &audience->tails[0]->filter;
-    if (!event)
+    if (!is_event)
         return moment->record->kind == RECORD_REPEAT || filter_passes(filter, &(struct event){0});
     return event_is_scheduling(event) ? filter_passes_kind(filter, event)
                                       : filter_passes(filter, event);
@@ -202,13 +204,11 @@ void audience_deliver(struct audience *audience, struct follower *follower,
 {
     const struct interval *interval =
         follower->intervals.get(&follower->intervals, moment->record->interval);
-    const struct event *event = event_read(&audience->event, moment, interval, &follower->directory)
-                                    ? &audience->event
-                                    : NULL;
-    if (!event && !follower->recorder)
+    const bool is_event = event_read(&audience->event, moment, interval, &follower->directory);
+    if (!is_event && !follower->recorder)
         return;
-    const seats passes = follower->recorder ? filter_for_recording(audience, moment, event)
-                                            : filter_for_all(audience, event);
+    const seats passes = follower->recorder ? filter_for_recording(audience, moment, is_event)
+                                            : filter_for_all(audience, &audience->event);
     const struct open_slice choice = choose_seats(audience, follower, moment, passes);
     miss(audience, choice.wanted & ~choice.sent, 1,
          saturating_add(moment->time, follower->origin.wall_offset_ns));

@@ -34,7 +34,7 @@ static int64_t account_for_events(int tail, int64_t count)
     char line[2 * NAME_BYTES];
     int64_t next = 0;
     int64_t missed = 0;
-    for (int idle = 0; next < count && idle < 3 && fgets(line, sizeof line, lines);) {
+    for (int idle = 0; next < count && idle < MAX_KEEP_ALIVES && fgets(line, sizeof line, lines);) {
         const int64_t gap = number_after(line, "{\"type\":\"gap\",\"missed\":");
         if (line[0] == '\n')
             idle++;

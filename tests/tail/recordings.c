@@ -104,10 +104,11 @@ static struct bytes heavy_trace(int slices)
 DEFINE_TEST(after_a_gap_every_slice_is_true_and_the_rest_are_counted)
 {
     const struct server *server = start_or_skip();
+    const struct bytes trace = joined(heavy_trace(30000), instant(400000, "over"));
     const int stalled = watch(server, AT_ONCE);
     const int other = watch(server, "format=ndjson&delay_ms=0&name=over");
     const struct sender sender = sender_open(server, WAY_BARE);
-    send_resolved(&sender, joined(heavy_trace(30000), instant(400000, "over")));
+    send_resolved(&sender, trace);
     assert_same_lines(watch_events(other, 1, "name"), "over\n");
     const struct bytes first = watch_until(stalled, "missed", true);
     sender_write(&sender, TRACE("seq:1 ts:400010 event{type:3 track:1 name_iid:1}"));

@@ -31,7 +31,7 @@ const char *watch_events(int tail, size_t count, const char *paths)
         if (line.size > 1) {
             buffer_append(lines, line);
             count--;
-        } else if (++idle == 3) {
+        } else if (++idle == MAX_KEEP_ALIVES) {
             STOP("only keep-alives came after: %.400s", buffer_string(lines));
         }
     }
@@ -55,7 +55,7 @@ struct bytes watch_until(int tail, const char *text, bool is_pftrace)
         const ssize_t size =
             poll(&readable, 1, PATIENCE_MS) == 1 ? read(tail, buffer_reserve(body, MIB), MIB) : 0;
         idle = size <= 2 ? idle + 1 : 0;
-        if (size <= 0 || idle == 3)
+        if (size <= 0 || idle == MAX_KEEP_ALIVES)
             STOP("\"%s\" never came", text);
         body->size += (size_t)size;
         has_text = has_text || memmem(body->data + from, body->size - from, text, strlen(text));

@@ -4,6 +4,9 @@
 #include "tests/support/stream.h"
 #include "tests/support/ways.h"
 
+/* Keep-alives would make a wait for a missing event endless; it ends after two minutes of them. */
+#define MAX_KEEP_ALIVES 12
+
 /* Returns a socket, past the response's head, that is closed when the test ends. */
 int watch(const struct server *server, const char *query);
 /* The json_table() of the next `count` lines of NDJSON. */
