@@ -21,6 +21,7 @@ struct block {
     uint64_t plain_size;
     uint64_t header_checksum;
     uint32_t header_size;
+    bool is_compact;
     uint64_t pack;
     struct block_bytes *memory; /* one reference; if set, `pack` and `offset` are not */
 };

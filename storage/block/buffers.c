@@ -85,9 +85,9 @@ static void merge_stream(const struct buffers *buffers, enum stream stream,
     ARRAY_FREE(runs);
 }
 
-struct block buffers_seal(struct buffers *buffers, size_t full_size)
+struct block buffers_seal(struct buffers *buffers, size_t full_size, enum effort effort)
 {
-    struct block_writer *writer = block_writer_new(buffers->size >= full_size / 2);
+    struct block_writer *writer = block_writer_new(buffers->size >= full_size / 2, effort);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         merge_stream(buffers, (enum stream)stream, writer);
     buffers_free(buffers);
@@ -110,7 +110,7 @@ bool buffers_extract(struct disk *disk, const struct block *block, enum stream s
     struct extractor extractor = {.sink = {extract_record}};
     const bool ok = block_replay(disk, block, 1U << stream, &extractor.sink, error);
     if (extractor.buffers.size > 0)
-        ARRAY_PUSH(extracts->blocks, buffers_seal(&extractor.buffers, SIZE_MAX));
+        ARRAY_PUSH(extracts->blocks, buffers_seal(&extractor.buffers, SIZE_MAX, EFFORT_QUICK));
     return ok;
 }
 

@@ -50,6 +50,7 @@ bool pack_add_block(struct pack_writer *writer, struct trace_id trace, const str
     stored->plain_size = block->plain_size;
     stored->header_size = block->header_size;
     stored->header_checksum = block->header_checksum;
+    stored->is_compact = block->is_compact;
     MESSAGE_APPEND(writer->manifest, blocks, stored);
     return block_read(writer->disk, block, 0, block->size, &writer->unwritten, error) &&
            (writer->unwritten.size < WRITE_BYTES || flush(writer, error));

@@ -4,13 +4,13 @@
 #include "protocol/base/limits.h"
 #include "protocol/base/map.h"
 #include "protocol/base/message.h"
-#include "storage/block/codec.h"
 #include "storage/block/rows.h"
 #include "storage/block/summary.h"
 
 #include <xxhash.h>
 
-#define PAGE_BYTES MIB
+/* A columnar page pays once for each of its patterns, so it gains much from being larger. */
+static const size_t page_bytes[] = {[EFFORT_QUICK] = MIB, [EFFORT_SMALL] = 4 * MIB};
 
 struct open_page {
     struct buffer rows;
@@ -27,6 +27,7 @@ struct interval_use {
 };
 
 struct block_writer {
+    enum effort effort;
     struct open_page open[PAGE_STREAM_COUNT];
     struct summary *summary; /* or NULL */
     struct record_sink summary_sink;
@@ -37,9 +38,10 @@ struct block_writer {
     struct interval_use *last_interval;
 };
 
-struct block_writer *block_writer_new(bool summarises)
+struct block_writer *block_writer_new(bool summarises, enum effort effort)
 {
     struct block_writer *writer = NEW(struct block_writer);
+    writer->effort = effort;
     writer->header = MESSAGE_NEW(BlockHeader, block_header);
     writer->header->is_summarised = summarises;
     writer->summary = summarises ? summary_new() : NULL;
@@ -54,7 +56,7 @@ static void close_page(struct block_writer *writer, uint32_t stream)
     const size_t start = writer->pages.size;
     PageHeader *page = MESSAGE_NEW(PageHeader, page_header);
     page->stream = stream;
-    page->codec = codec_encode(buffer_bytes(&open->rows), &writer->pages);
+    page->codec = codec_encode(buffer_bytes(&open->rows), writer->effort, &writer->pages);
     page->size = (uint32_t)(writer->pages.size - start);
     page->plain_size = (uint32_t)open->rows.size;
     page->checksum = XXH3_64bits(writer->pages.data + start, page->size);
@@ -77,7 +79,7 @@ static void add_row(struct block_writer *writer, uint32_t stream, const struct r
     open->first = MIN(open->first, record->first);
     open->last = MAX(open->last, record->last);
     open->has_carried |= record->carried;
-    if (open->rows.size >= PAGE_BYTES)
+    if (open->rows.size >= page_bytes[writer->effort])
         close_page(writer, stream);
 }
 
@@ -136,7 +138,9 @@ struct block block_writer_finish(struct block_writer *writer)
     struct buffer header = {0};
     message_pack(&writer->header->base, &header);
 
-    struct block block = {.plain_size = writer->plain_size, .memory = NEW(struct block_bytes)};
+    struct block block = {.plain_size = writer->plain_size,
+                          .is_compact = writer->effort == EFFORT_SMALL,
+                          .memory = NEW(struct block_bytes)};
     struct buffer *bytes = &block.memory->bytes;
     block.memory->references = 1;
     compress_frame(buffer_bytes(&header), COMPRESS_FAST, bytes);

@@ -13,6 +13,7 @@ struct block row_block(sqlite3_stmt *row)
         .plain_size = database_unsigned(row, 5),
         .header_size = (uint32_t)database_unsigned(row, 6),
         .header_checksum = database_unsigned(row, 7),
+        .is_compact = database_unsigned(row, 8),
     };
 }
 
@@ -60,7 +61,7 @@ static int64_t put_trace(struct database *database, const StoredTrace *trace, ui
         SQL_INT(trace->settings->keep), SQL_INT(trace->received_ns), SQL_INT(facts->has_events),
         SQL_INT(saturating_add(facts->start_ns, offset)),
         SQL_INT(saturating_add(facts->end_ns, offset)), SQL_INT(trace->bytes_stored),
-        SQL_INT(trace->block_count < 2));
+        SQL_INT(trace->block_count == 0));
     buffer_free(&packed);
     const int64_t row = SQL_RUN(database, "SELECT row FROM traces WHERE id = ?", id);
     SQL_RUN(database, "DELETE FROM labels WHERE row = ?", SQL_INT(row));
@@ -185,10 +186,11 @@ static void apply_block(struct database *database, const StoredBlock *block, uin
         SQL_RUN(database, "DELETE FROM blocks WHERE id = ? AND first_number BETWEEN ? AND ?", id,
                 SQL_INT(block->first_number), SQL_INT(block->last_number));
     SQL_RUN(database,
-            "REPLACE INTO blocks(id, " BLOCK_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
+            "REPLACE INTO blocks(id, " BLOCK_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
             SQL_INT(block->first_number), SQL_INT(block->last_number), SQL_INT(pack),
             SQL_INT(block->offset), SQL_INT(block->size), SQL_INT(block->plain_size),
-            SQL_INT(block->header_size), SQL_INT(block->header_checksum));
+            SQL_INT(block->header_size), SQL_INT(block->header_checksum),
+            SQL_INT(block->is_compact));
     mention(database, block->trace_id, pack);
 }
 

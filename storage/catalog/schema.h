@@ -28,7 +28,7 @@ struct catalog {
     "CREATE INDEX by_label ON labels(key, value);"                                                 \
     "CREATE TABLE progress(row INTEGER PRIMARY KEY, bytes);"                                       \
     "CREATE TABLE blocks(id, first_number, last_number, pack, offset, size, plain_size,"           \
-    "  header_size, header_checksum, PRIMARY KEY(id, first_number)) WITHOUT ROWID;"                \
+    "  header_size, header_checksum, is_compact, PRIMARY KEY(id, first_number)) WITHOUT ROWID;"    \
     "CREATE INDEX blocks_by_pack ON blocks(pack, size);"                                           \
     "CREATE TABLE mentions(id, pack, PRIMARY KEY(id, pack)) WITHOUT ROWID;"                        \
     "CREATE INDEX mentions_by_pack ON mentions(pack);"                                             \
@@ -36,7 +36,8 @@ struct catalog {
     "PRAGMA user_version = " CATALOG_VERSION ";"
 
 #define BLOCK_COLUMNS                                                                              \
-    "first_number, last_number, pack, offset, size, plain_size, header_size, header_checksum"
+    "first_number, last_number, pack, offset, size, plain_size, header_size, header_checksum,"     \
+    " is_compact"
 
 /* What is needed of the pack `number`. A trace's entry counts as 100 bytes, which spares reading
  * it. */

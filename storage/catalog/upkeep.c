@@ -54,7 +54,7 @@ bool catalog_pack_contents(struct catalog *catalog, uint64_t pack, Manifest *man
                      "SELECT " BLOCK_COLUMNS ", id FROM blocks WHERE pack = ? ORDER BY offset",
                      SQL_INT(pack));
     while (database_next(database, rows))
-        ARRAY_PUSH(blocks->blocks, (struct owned_block){row_id(rows, 8), row_block(rows)});
+        ARRAY_PUSH(blocks->blocks, (struct owned_block){row_id(rows, 9), row_block(rows)});
     return database_end(database, error);
 }
 

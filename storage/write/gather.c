@@ -1,10 +1,12 @@
-/* Gathers neighbouring small blocks of a trace into one, in order of time. A trickling device gets
- * a block at every checkpoint, and a trace that is read while open gets one at every read. */
+/* Rewrites a trace's blocks with the columnar codec, and gathers neighbouring small ones into one,
+ * in order of time. A trickling device gets a block at every checkpoint, and a trace that is read
+ * while open gets one at every read. */
 #include "storage/block/buffers.h"
 #include "storage/write/trace.h"
 
 #define TRACES_PER_STEP 1024
-#define PLAIN_BYTES_PER_STEP (32 * MIB)
+/* About half a second of encoding, for which a checkpoint may have to wait. */
+#define PLAIN_BYTES_PER_STEP (6 * MIB)
 
 /* An open trace waits for this many, so that its bytes are rewritten only a few times. */
 #define OPEN_TRACE_BLOCKS 8
@@ -39,7 +41,7 @@ static bool gather_run(struct gathering *gathering, const StoredTrace *trace,
         }
     }
     struct block gathered =
-        buffers_seal(&gathering->buffers, gathering->store->options.block_bytes);
+        buffers_seal(&gathering->buffers, gathering->store->options.block_bytes, EFFORT_SMALL);
     gathered.first_number = run[0].first_number;
     gathered.last_number = run[count - 1].last_number;
     gathering->plain_bytes += gathered.plain_size;
@@ -49,17 +51,26 @@ static bool gather_run(struct gathering *gathering, const StoredTrace *trace,
     return ok;
 }
 
-/* How many blocks from `first` on to gather; 1 if it is better left alone. */
-static size_t measure_run(const struct store *store, const StoredTrace *trace,
-                          const struct block *first, size_t available)
+/* How many blocks from `first` on fit in one. */
+static size_t measure_run(const struct store *store, const struct block *first, size_t available)
 {
     size_t count = 1;
     uint64_t total = first->plain_size;
     while (count < available && first[count].first_number == first[count - 1].last_number + 1 &&
            total + first[count].plain_size <= store->options.block_bytes)
         total += first[count++].plain_size;
-    const bool may_grow = trace->state == TRACE_STATE__TRACE_OPEN && count == available;
-    return may_grow && (count < OPEN_TRACE_BLOCKS || 2 * first->plain_size > total) ? 1 : count;
+    return count;
+}
+
+/* A run that may grow also waits until it has doubled. */
+static bool is_due(const struct block *run, size_t count, bool may_grow)
+{
+    if (!may_grow)
+        return count > 1 || !run->is_compact;
+    uint64_t added = 0;
+    for (size_t i = 1; i < count; i++)
+        added += run[i].plain_size;
+    return count >= OPEN_TRACE_BLOCKS && added >= run->plain_size;
 }
 
 /* Sets `is_done` unless the step's allowance ran out first. */
@@ -72,9 +83,10 @@ static bool gather_trace(struct gathering *gathering, struct trace_id id, bool *
     size_t at = 0;
     while (ok && trace && at < list.blocks.count && gathering->plain_bytes < PLAIN_BYTES_PER_STEP) {
         const struct block *run = &list.blocks.items[at];
-        const size_t count = measure_run(gathering->store, trace, run, list.blocks.count - at);
-        ok = count == 1 || gather_run(gathering, trace, run, count, error);
+        const size_t count = measure_run(gathering->store, run, list.blocks.count - at);
         at += count;
+        const bool may_grow = trace->state == TRACE_STATE__TRACE_OPEN && at == list.blocks.count;
+        ok = !is_due(run, count, may_grow) || gather_run(gathering, trace, run, count, error);
     }
     *is_done = !trace || at == list.blocks.count;
     block_list_free(&list);

@@ -45,7 +45,8 @@ static void seal(struct trace *trace)
 {
     collect(trace);
     if (trace->buffers.size > 0)
-        add_block(trace, buffers_seal(&trace->buffers, trace->store->options.block_bytes));
+        add_block(trace,
+                  buffers_seal(&trace->buffers, trace->store->options.block_bytes, EFFORT_QUICK));
 }
 
 static void seal_full(struct trace *trace)

@@ -1,7 +1,8 @@
 # Each file in targets/ is a fuzz target: see fuzz.h. With TRACEWELL_FUZZ it also becomes a
 # libFuzzer program, build/fuzz/NAME.
 add_library(fuzz_support STATIC)
-tracewell_sources(fuzz_support bench.c ../storage/fake_disk.c ${PROJECT_SOURCE_DIR}/server/describe.c
+tracewell_sources(fuzz_support bench.c ../codec/samples.c ../storage/fake_disk.c
+                  ${PROJECT_SOURCE_DIR}/server/describe.c
                   ${PROJECT_SOURCE_DIR}/server/api/query.c
                   ${PROJECT_SOURCE_DIR}/server/upload/client_frame.c)
 target_link_libraries(fuzz_support PUBLIC test_support storage uploader)

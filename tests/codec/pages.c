@@ -1,0 +1,147 @@
+#include "storage/block/codec.h"
+#include "storage/codec/columnar.h"
+#include "tests/codec/samples.h"
+#include "tests/support/trace.h"
+
+/* This bypasses codec_encode(), whose fallback would hide a fault. */
+static struct bytes round_trip(struct bytes rows)
+{
+    struct buffer *page = scope_buffer();
+    struct buffer *decoded = scope_buffer();
+    columnar_encode(rows, page);
+    assert_true(columnar_decode(buffer_bytes(page), rows.size, decoded));
+    assert_same_bytes(buffer_bytes(decoded), rows);
+    return buffer_bytes(page);
+}
+
+static struct bytes any_rows(struct random *random)
+{
+    const size_t count = 1 + random_below(random, random_one_in(random, 4) ? 5 : 600);
+    const uint32_t choice = random_below(random, 4);
+    return choice == 0   ? sample_track_events(random, count)
+           : choice == 1 ? sample_bundles(random, 1 + count / 20)
+                         : sample_oddities(random, count);
+}
+
+static struct bytes with_changes(struct random *random, struct bytes bytes)
+{
+    struct buffer *changed = scope_buffer();
+    buffer_append(changed, bytes);
+    for (size_t left = 1 + random_below(random, 3); left > 0; left--)
+        changed->data[random_below(random, changed->size)] = (uint8_t)random_below(random, 256);
+    return buffer_bytes(changed);
+}
+
+static void comes_back(uint64_t seed)
+{
+    struct random random = {seed};
+    const struct bytes rows = any_rows(&random);
+    round_trip(rows);
+    round_trip(with_changes(&random, rows));
+    round_trip((struct bytes){rows.data, 1 + random_below(&random, rows.size)});
+}
+
+DEFINE_TEST(any_rows_come_back_byte_for_byte)
+{
+    for_each_seed(150, comes_back);
+}
+
+static void survives_damage(uint64_t seed)
+{
+    struct random random = {seed};
+    const struct bytes rows = any_rows(&random);
+    const struct bytes contents = page_contents(round_trip(rows));
+    struct buffer *decoded = scope_buffer();
+    assert_true(columnar_decode(page_holding(contents), rows.size, decoded));
+    assert_false(columnar_decode(page_holding(contents), rows.size - 1, decoded));
+    assert_false(columnar_decode(page_holding(contents), rows.size + 1, decoded));
+    for (size_t i = 0; i < 20; i++) {
+        const struct bytes cut = {contents.data, random_below(&random, contents.size)};
+        assert_false(columnar_decode(page_holding(cut), rows.size, decoded));
+        const struct bytes changed = page_holding(with_changes(&random, contents));
+        const bool ok = columnar_decode(changed, rows.size, decoded);
+        assert_int_equal(decoded->size, ok ? rows.size : 0);
+    }
+}
+
+DEFINE_TEST(a_damaged_page_gives_the_stated_size_or_nothing)
+{
+    for_each_seed(60, survives_damage);
+}
+
+/* Written from docs/codec.md, so that stored pages go on decoding whatever the encoder becomes. */
+DEFINE_TEST(a_page_made_by_hand_decodes)
+{
+    const struct bytes contents =
+        BYTES("\x05"                         /* columns: */
+              "\x03\x00\x08\x00\x02\x00\x00" /* clocked times, 7 ns past round */
+              "\x07\x01\x00\x00\x02\x01\x00" /* clocked varints */
+              "\x09\x02\x00\x00\x02\x00\x00" /* padded, from the hole's last */
+              "\x0e\x03\x00\x80\x80\x80\x80\xa0\x01\x02\x00\x02" /* fixed32 in ticks of 10 ns */
+              "\x14\x04\x00\x00\x00\x05\x00"                     /* text */
+              "\x02\x04\x87\x00\x06\x01\x04\x02"                 /* heads */
+              "\xe7\x02hi\x01!"                                  /* tails */
+              "\x02\x01"                                         /* slips */
+              "\x01\x0e\x01<\x01\x00\x02\x00\x03\x00\x04\x00\x05\x01>\x00" /* a lane's pattern */
+              "\x02\x00\x01"                                               /* its choices */
+              "\x02\x00\x00");                                             /* the order of lanes */
+    const struct bytes rows = BYTES("<\xde\x0f\xfb\xff\xff\xff\xff\xff\xff\xff\xff\x01"
+                                    "\x83\x80\x80\x00\x15\x00\x00\x00hi>"
+                                    "<\xa0\x1f\xcb\x0f\x82\x80\x80\x00\x1e\x00\x00\x00!>");
+    struct buffer *decoded = scope_buffer();
+    assert_true(codec_decode(1, page_holding(contents), rows.size, decoded));
+    assert_same_bytes(buffer_bytes(decoded), rows);
+}
+
+/* Each event holds 4 random bits. Its thread time, type and name follow from what came before. */
+DEFINE_TEST(track_events_cost_little_more_than_their_random_bits)
+{
+    const size_t count = 40000;
+    const struct bytes page = round_trip(sample_track_events(&(struct random){1}, count));
+    assert_in_range(8 * page.size, 4 * count, 5 * count + count / 2);
+}
+
+/* Each event holds 5 random bits, and rounding to nanoseconds adds about one. */
+DEFINE_TEST(times_from_a_hardware_counter_cost_only_their_ticks)
+{
+    const size_t count = 500 * (size_t)40;
+    const struct bytes page = round_trip(sample_bundles(&(struct random){1}, 500));
+    assert_in_range(8 * page.size, 5 * count, 8 * count);
+}
+
+static enum codec codec_for(struct bytes rows, enum effort effort)
+{
+    struct buffer *page = scope_buffer();
+    struct buffer *decoded = scope_buffer();
+    const enum codec codec = codec_encode(rows, effort, page);
+    assert_true(codec_decode(codec, buffer_bytes(page), rows.size, decoded));
+    assert_same_bytes(buffer_bytes(decoded), rows);
+    assert_false(codec_decode(CODEC_COLUMNAR + 1, buffer_bytes(page), rows.size, decoded));
+    return codec;
+}
+
+DEFINE_TEST(a_page_is_columnar_only_where_that_pays)
+{
+    struct random random = {1};
+    const struct bytes events = sample_track_events(&random, 2000);
+    assert_int_equal(codec_for(events, EFFORT_SMALL), CODEC_COLUMNAR);
+    assert_int_equal(codec_for(events, EFFORT_QUICK), CODEC_ZSTD);
+    assert_int_equal(codec_for(sample_track_events(&random, 1), EFFORT_SMALL), CODEC_ZSTD);
+    struct buffer *huge = scope_buffer();
+    while (huge->size <= COLUMNAR_MAX_BYTES)
+        buffer_append(huge, events);
+    assert_int_equal(codec_for(buffer_bytes(huge), EFFORT_SMALL), CODEC_ZSTD);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(any_rows_come_back_byte_for_byte),
+        TEST(a_damaged_page_gives_the_stated_size_or_nothing),
+        TEST(a_page_made_by_hand_decodes),
+        TEST(track_events_cost_little_more_than_their_random_bits),
+        TEST(times_from_a_hardware_counter_cost_only_their_ticks),
+        TEST(a_page_is_columnar_only_where_that_pays),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
