@@ -27,7 +27,8 @@ static void store_free(struct store *store)
     free(store);
 }
 
-struct store *store_open(const struct store_options *options, struct error *error)
+static struct store *open_with(const struct store_options *options, const char *catalog_path,
+                               struct error *error)
 {
     struct store *store = NEW(struct store);
     store->options = *options;
@@ -40,11 +41,23 @@ struct store *store_open(const struct store_options *options, struct error *erro
     background_init(&store->committer);
     background_init(&store->keeper);
     space_keep_ballast(store, false);
-    store->catalog = catalog_open(options->catalog_path, error);
+    store->catalog = catalog_open(catalog_path, error);
     if (store->catalog && store_recover(store, error))
         return store;
     store_free(store);
     return NULL;
+}
+
+/* With no room for the catalog's file, one in memory serves until the next start. */
+struct store *store_open(const struct store_options *options, struct error *error)
+{
+    struct store *store = open_with(options, options->catalog_path, error);
+    if (store || error->code != ERROR_DISK ||
+        options->disk->free_bytes(options->disk) >= options->reserve_bytes)
+        return store;
+    error_prefix(error, "keeping the catalog in memory");
+    options->host->report(options->host, error);
+    return open_with(options, ":memory:", error);
 }
 
 bool store_close(struct store *store, struct error *error)

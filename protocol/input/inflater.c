@@ -6,6 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define STEP_BYTES (256 * KIB)
 #define ZLIB_OR_GZIP_WINDOW (MAX_WBITS + 32)
@@ -48,6 +49,9 @@ static bool step_zstd(struct inflater *inflater, struct bytes *input, size_t roo
     const size_t result = ZSTD_decompressStream(inflater->zstd, &to, &from);
     bytes_take(input, from.pos);
     out->size += to.pos;
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return FAIL(error, ERROR_LIMIT,
+                    "max_window_log: the zstd data needs a window over 128 MiB");
     if (ZSTD_isError(result))
         return FAIL(error, ERROR_BROKEN_STREAM, "bad zstd data (%s)", ZSTD_getErrorName(result));
     inflater->whole = result == 0;

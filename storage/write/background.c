@@ -98,11 +98,9 @@ static void *run_keeper(void *argument)
         }
         if (now - compacted >= options->compact_ns || (is_full && now - compacted >= RETRY_NS)) {
             bool is_done = false;
-            const bool ok = store_compact(store, &is_done, &error);
-            if (!ok && !is_full)
+            if (!store_compact(store, &is_done, &error) && !is_full)
                 store_report(store, &error);
-            if (!ok || is_done)
-                compacted = monotonic_ns();
+            compacted = monotonic_ns();
         }
         const bool is_failing = store->is_checkpoint_failing;
         sleep_for(store, &store->keeper, is_failing ? RETRY_NS : tick_ns, is_failing);

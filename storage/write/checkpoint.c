@@ -81,7 +81,17 @@ static bool capture_trace(struct trace *trace, struct pack_writer *writer,
     return ok;
 }
 
-/* A trace that has been quiet since the last checkpoint gives up its parser until it is needed. */
+/* A quiet trace gives up its parser until it is needed. Checkpoints can follow each other closely,
+ * so being unchanged since the last is not enough. */
+static void page_out_if_quiet(struct store *store, struct trace *trace)
+{
+    pthread_mutex_lock(&trace->lock);
+    if (store_now(store) - trace->stored->received_ns >= store->options.checkpoint_ns / 2 ||
+        store->state_bytes > STATE_SHARE(store))
+        trace_page_out(trace);
+    pthread_mutex_unlock(&trace->lock);
+}
+
 static bool save_traces(struct store *store, const struct trace_set *live, struct error *error)
 {
     struct pack_writer writer;
@@ -90,13 +100,10 @@ static bool save_traces(struct store *store, const struct trace_set *live, struc
     store_start_pack(store, &writer);
     ARRAY_EACH (each, live->traces) {
         struct trace *trace = *each;
-        if (trace->is_dirty) {
+        if (trace->is_dirty)
             ok = ok && capture_trace(trace, &writer, &captures, error);
-        } else {
-            pthread_mutex_lock(&trace->lock);
-            trace_page_out(trace);
-            pthread_mutex_unlock(&trace->lock);
-        }
+        else
+            page_out_if_quiet(store, trace);
     }
     ok = ok && (captures.traces.count == 0 || store_publish_pack(store, &writer, error));
     for (size_t i = 0; ok && i < captures.traces.count; i++) {

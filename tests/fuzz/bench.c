@@ -36,6 +36,7 @@ bool bench_open(struct bench *bench, size_t block_bytes)
     options.host = &bench->host;
     options.catalog_path = ":memory:";
     options.block_bytes = block_bytes;
+    options.checkpoint_ns = 0;
     bench->store = store_open(&options, &error);
     return bench->store != NULL;
 }

@@ -265,6 +265,7 @@ static void start(struct simulation *sim)
     options.catalog_path = catalog_file(sim, 0);
     options.block_bytes = chance(sim, 3) ? 200 : 4 * KIB;
     options.reserve_bytes = 0;
+    options.checkpoint_ns = 0; /* so that parsers are paged out */
     sim->store = store_open(&options, &error);
     REQUIRE(&sim->model, sim->store || error.code == ERROR_DISK, "no start: %s", error.message);
 }

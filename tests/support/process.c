@@ -94,3 +94,10 @@ struct bytes output_of(struct outcome outcome)
     }
     return outcome.output;
 }
+
+size_t process_peak_bytes(const struct process *process)
+{
+    const char *status = text_of(read_file(format("/proc/%d/status", process->pid)));
+    assert_contains(status, "VmHWM:");
+    return strtoul(strstr(status, "VmHWM:") + strlen("VmHWM:"), NULL, 10) * 1024;
+}

@@ -32,3 +32,5 @@ struct outcome process_signal(struct process *process, int signal_number);
 
 /* Requires an exit code of 0, and returns the output. */
 struct bytes output_of(struct outcome outcome);
+/* The most memory that a running process has had resident. */
+size_t process_peak_bytes(const struct process *process);
