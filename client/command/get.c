@@ -11,7 +11,7 @@ static const struct flag_group get_flags = {
     .title = "Options",
     .flags = (const struct flag[]){
         {"output", "FILE", "write here; default standard output, or ID.pftrace on a terminal", 'o'},
-        {"format", "FORMAT", "such as pftrace or ndjson; default by the ending of FILE", 0},
+        {"format", "FORMAT", "pftrace, json, ndjson, csv or systrace; default by FILE's ending", 0},
         {"from", "TIME", "nanoseconds, RFC 3339, 2.5s from the start, or -30s from the end", 0},
         {"to", "TIME", "the window ends just before this", 0},
         {"split", "AMOUNT", "write pieces that each open alone, such as 60s or 200MB", 0},
@@ -24,6 +24,7 @@ static const struct flag_group read_flags = {
     .is_query = true,
     .flags = (const struct flag[]){
         {"intern", "0|1", "0 writes names, categories and annotations inline", 0},
+        {"compact", "0|1", "1 makes JSON smaller, for chrome://tracing", 0},
         {0},
     }};
 

@@ -1,12 +1,19 @@
 #include "protocol/events/directory.h"
 
 #include "protocol/base/limits.h"
+#include "protocol/base/text.h"
+#include "protocol/events/ftrace.h"
 #include "protocol/events/moment.h"
 #include "protocol/wire/perfetto.h"
 
 enum {
     COUNTER_THREAD_TIME = 1,
     COUNTER_INSTRUCTIONS = 2
+};
+
+enum {
+    SYSTEM_UTSNAME = 1,
+    UTSNAME_RELEASE = 3
 };
 
 static void set_name(struct directory *directory, struct name_slot *slot, struct bytes name,
@@ -28,8 +35,25 @@ void directory_note_thread(struct directory *directory, uint32_t machine, int64_
                            struct bytes name, enum name_authority authority)
 {
     struct task *thread = MAP_AT(directory->threads, KEY(machine, tid));
+    /* A kernel's tids are unique, but programs that number their own threads all start from 1. */
+    if (pid != 0 && thread->pid != 0 && pid != thread->pid &&
+        MAX(authority, thread->name.authority) == NAMED_BY_HIGHER) {
+        *MAP_AT(directory->namesakes, namesake_key(machine, thread->pid, tid)) = *thread;
+        *thread = *MAP_AT(directory->namesakes, namesake_key(machine, pid, tid));
+        MAP_REMOVE(directory->namesakes, namesake_key(machine, pid, tid));
+    }
     thread->pid = pid != 0 ? pid : thread->pid;
     set_name(directory, &thread->name, name, authority);
+}
+
+const struct task *directory_thread(const struct directory *directory, uint32_t machine,
+                                    int64_t pid, int64_t tid)
+{
+    const struct task *thread = MAP_FIND(directory->threads, KEY(machine, tid));
+    if (!thread || pid == 0 || pid == thread->pid)
+        return thread;
+    const struct task *namesake = MAP_FIND(directory->namesakes, namesake_key(machine, pid, tid));
+    return namesake ? namesake : thread;
 }
 
 static void add_process(struct directory *directory, uint32_t machine, int64_t pid,
@@ -99,6 +123,10 @@ static bool add_track(struct directory *directory, const struct record *record,
     const bool was_unnamed = track->name.size == 0;
     if (was_unnamed)
         set_name(directory, &track->name, track_name(fields), NAMED_BY_HIGHER);
+    track->is_thread_time =
+        fields[TRACK_COUNTER].number != 0
+            ? bytes_equal(directory_text(directory, track->name), BYTES("thread_time"))
+            : track->is_thread_time;
     const bool has_owner = fields[TRACK_THREAD].number != 0 || fields[TRACK_PROCESS].number != 0;
     if (!directory->keeps_descriptors || has_owner || fields[TRACK_UUID].value == 0)
         return false;
@@ -124,6 +152,18 @@ static void add_tree(struct directory *directory, uint32_t machine, struct bytes
     }
 }
 
+/* Its release is like "5.10.66-android12". */
+static void add_system(struct directory *directory, uint32_t machine, struct bytes system)
+{
+    struct bytes release =
+        scan_find(scan_find(system, SYSTEM_UTSNAME).bytes, UTSNAME_RELEASE).bytes;
+    int64_t major = 0;
+    int64_t minor = 0;
+    if (text_parse_signed(bytes_split(&release, '.'), &major) &&
+        text_parse_signed(bytes_split(&release, '.'), &minor))
+        *MAP_AT(directory->kernels, KEY(machine, 0)) = KERNEL_VERSION(major, minor);
+}
+
 bool directory_add(struct directory *directory, const struct record *record)
 {
     const struct field payload = record_payload(record);
@@ -135,6 +175,10 @@ bool directory_add(struct directory *directory, const struct record *record)
         describe_process(directory, record->machine, payload.bytes);
     else if (payload.number == PACKET_PROCESS_TREE)
         add_tree(directory, record->machine, payload.bytes);
+    else if (payload.number == PACKET_EXTENSION_DESCRIPTOR)
+        types_add(&directory->types, payload.bytes);
+    else if (payload.number == PACKET_SYSTEM_INFO)
+        add_system(directory, record->machine, payload.bytes);
     return false;
 }
 
@@ -153,15 +197,19 @@ const struct track *directory_owner(const struct directory *directory, uint32_t 
 void directory_free(struct directory *directory)
 {
     buffer_free(&directory->text);
+    types_free(&directory->types);
     MAP_FREE(directory->tracks);
     MAP_FREE(directory->threads);
     MAP_FREE(directory->processes);
     MAP_FREE(directory->cpus);
+    MAP_FREE(directory->namesakes);
+    MAP_FREE(directory->kernels);
 }
 
 size_t directory_memory(const struct directory *directory)
 {
     const size_t entries = MAP_COUNT(directory->tracks) + MAP_COUNT(directory->threads) +
-                           MAP_COUNT(directory->processes);
-    return directory->text.capacity + entries * 2 * sizeof(struct track);
+                           MAP_COUNT(directory->processes) + MAP_COUNT(directory->namesakes);
+    return directory->text.capacity + types_memory(&directory->types) +
+           entries * 2 * sizeof(struct track);
 }

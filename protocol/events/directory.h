@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/base/map.h"
+#include "protocol/events/types.h"
 #include "protocol/resolve/record.h"
 
 /* A name, which lasts until the directory next learns something. */
@@ -17,8 +18,9 @@ struct track {
     uint64_t parent;
     int64_t pid; /* its own, or 0 */
     int64_t tid;
-    int64_t time; /* of the descriptor */
-    bool is_sent; /* for whoever sends descriptors on first use */
+    int64_t time;        /* of the descriptor */
+    bool is_thread_time; /* a counter of its thread's CPU time */
+    bool is_sent;        /* for whoever sends descriptors on first use */
 };
 
 struct task {
@@ -35,10 +37,13 @@ struct running {
 struct directory {
     bool keeps_descriptors;
     struct buffer text;
+    struct types types;
     MAP(struct track) tracks; /* these are by machine, and then uuid, tid, pid or CPU */
     MAP(struct task) threads;
     MAP(struct task) processes;
     MAP(struct running) cpus;
+    MAP(struct task) namesakes; /* threads whose tid another process took; see namesake_key() */
+    MAP(uint32_t) kernels;      /* KERNEL_VERSION(), by machine */
 };
 
 /* Perfetto's order: a later name replaces an earlier one of no more authority. */
@@ -62,6 +67,14 @@ static inline struct bytes directory_text(const struct directory *directory, str
                          : (struct bytes){0};
 }
 
+static inline struct map_key namesake_key(uint32_t machine, int64_t pid, int64_t tid)
+{
+    return KEY((uint64_t)pid << 32 | machine, tid);
+}
+
+/* NULL if it is unknown. `pid` may be 0; else it tells apart threads that share a tid. */
+const struct task *directory_thread(const struct directory *directory, uint32_t machine,
+                                    int64_t pid, int64_t tid);
 /* The track or its nearest ancestor that is a thread's or a process's own, or NULL. */
 const struct track *directory_owner(const struct directory *directory, uint32_t machine,
                                     uint64_t uuid);

@@ -1,10 +1,13 @@
 #include "protocol/events/event.h"
 
+#include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 #include "protocol/events/atrace.h"
 #include "protocol/events/bundles.h"
 #include "protocol/wire/encoder.h"
 #include "protocol/wire/perfetto.h"
+
+#include <math.h>
 
 enum {
     RENAME_PID = 1,
@@ -15,7 +18,7 @@ enum {
 
 static void set_thread(struct event *event, int64_t tid)
 {
-    const struct task *thread = MAP_FIND(event->directory->threads, KEY(event->machine, tid));
+    const struct task *thread = directory_thread(event->directory, event->machine, event->pid, tid);
     event->has_tid = true;
     event->tid = tid;
     if (thread)
@@ -61,8 +64,12 @@ static void place_on_track(struct event *event, const struct field *uuid, struct
         MAP_FIND(event->directory->tracks, KEY(event->machine, uuid->value));
     if (track)
         event->track = directory_text(event->directory, track->name);
+    event->track_uuid = uuid->value;
     if (uuid->value != 0) {
-        const struct track *owner = directory_owner(event->directory, event->machine, uuid->value);
+        const bool is_owner = track && (track->pid != 0 || track->tid != 0);
+        const struct track *owner =
+            is_owner ? track : directory_owner(event->directory, event->machine, uuid->value);
+        event->scope = !is_owner ? SCOPE_TRACK : track->tid != 0 ? SCOPE_THREAD : SCOPE_PROCESS;
         if (owner)
             set_pid(event, owner->pid);
         if (owner && owner->tid != 0)
@@ -79,6 +86,38 @@ static void place_on_track(struct event *event, const struct field *uuid, struct
         set_thread(event, (int32_t)tid.value);
     else if (on_own_thread && pid.number == 0)
         set_thread(event, event->interval->header.tid);
+    event->scope = event->has_tid ? SCOPE_THREAD : event->has_pid ? SCOPE_PROCESS : SCOPE_GLOBAL;
+}
+
+/* The resolver writes each extra counter as its track and then its value. */
+bool event_next_counter(const struct event *event, struct bytes *rest,
+                        struct extra_counter *counter)
+{
+    counter->track = NULL;
+    for (struct field field; scan_field(rest, &field);) {
+        if (field.number == EVENT_EXTRA_TRACKS || field.number == EVENT_EXTRA_DOUBLE_TRACKS) {
+            counter->uuid = field.value;
+            counter->track = MAP_FIND(event->directory->tracks, KEY(event->machine, field.value));
+        } else if (counter->track && (field.number == EVENT_EXTRA_VALUES ||
+                                      field.number == EVENT_EXTRA_DOUBLE_VALUES)) {
+            counter->value = field.number == EVENT_EXTRA_VALUES ? (double)(int64_t)field.value
+                                                                : field_double(&field);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_counters(struct event *event, struct bytes rest)
+{
+    for (struct extra_counter counter; event_next_counter(event, &rest, &counter);) {
+        if (counter.track->is_thread_time && fabs(counter.value) < 0x1p63) {
+            event->has_thread_time = true;
+            event->thread_time = (int64_t)counter.value;
+        } else {
+            event->has_counters = true;
+        }
+    }
 }
 
 static void read_log_message(struct event *event, struct bytes log)
@@ -104,51 +143,86 @@ static size_t add_interned_category(struct event *event, size_t count, uint64_t 
     return count + 1;
 }
 
+/* The fields of a track event that mean something only together. */
+struct track_fields {
+    uint64_t type;
+    uint64_t name_iid;
+    size_t interned_categories;
+    struct field uuid;
+    struct bytes log;
+    struct bytes counters; /* from the first on */
+    bool has_integer;
+};
+
+static void read_field(struct event *event, const struct field *field, struct track_fields *fields)
+{
+    switch (field->number) {
+    case EVENT_TYPE:
+        fields->type = field->value;
+        break;
+    case EVENT_TRACK_UUID:
+        fields->uuid = *field;
+        break;
+    case EVENT_NAME_IID:
+        fields->name_iid = field->value;
+        break;
+    case EVENT_NAME:
+        event->name = field->bytes;
+        break;
+    case EVENT_CATEGORY_IIDS:
+        fields->interned_categories =
+            add_interned_category(event, fields->interned_categories, field->value);
+        break;
+    case EVENT_CATEGORIES:
+        ARRAY_PUSH(event->categories, field->bytes);
+        break;
+    case EVENT_LEGACY:
+        event->legacy = field->bytes;
+        break;
+    case EVENT_LOG_MESSAGE:
+        fields->log = field->bytes;
+        break;
+    case EVENT_COUNTER_VALUE:
+        event->value = (double)(int64_t)field->value;
+        fields->has_integer = true;
+        break;
+    case EVENT_DOUBLE_VALUE:
+        event->value = fields->has_integer ? event->value : field_double(field);
+        break;
+    case EVENT_THREAD_TIME_US:
+        event->has_thread_time = true;
+        event->thread_time = saturating_mul((int64_t)field->value, NS_PER_US);
+        break;
+    case EVENT_EXTRA_TRACKS:
+    case EVENT_EXTRA_DOUBLE_TRACKS:
+        if (!fields->counters.data)
+            fields->counters =
+                bytes_between(field->whole.data, event->track_event.data + event->track_event.size);
+        break;
+    default:
+        event->has_flows |= is_flow_field(field->number);
+    }
+}
+
 static bool read_track_event(struct event *event, struct bytes bytes)
 {
-    struct field uuid = {0};
-    struct bytes legacy = {0};
-    struct bytes log = {0};
-    uint64_t type = 0;
-    uint64_t name_iid = 0;
-    size_t interned_categories = 0;
-    bool has_integer = false;
+    struct track_fields fields = {0};
     event->track_event = bytes;
-    for (struct field field; scan_field(&bytes, &field);) {
-        if (field.number == EVENT_TYPE) {
-            type = field.value;
-        } else if (field.number == EVENT_TRACK_UUID) {
-            uuid = field;
-        } else if (field.number == EVENT_NAME_IID) {
-            name_iid = field.value;
-        } else if (field.number == EVENT_CATEGORY_IIDS) {
-            interned_categories = add_interned_category(event, interned_categories, field.value);
-        } else if (field.number == EVENT_NAME) {
-            event->name = field.bytes;
-        } else if (field.number == EVENT_CATEGORIES) {
-            ARRAY_PUSH(event->categories, field.bytes);
-        } else if (field.number == EVENT_LEGACY) {
-            legacy = field.bytes;
-        } else if (field.number == EVENT_LOG_MESSAGE) {
-            log = field.bytes;
-        } else if (field.number == EVENT_COUNTER_VALUE) {
-            event->value = (double)(int64_t)field.value;
-            has_integer = true;
-        } else if (field.number == EVENT_DOUBLE_VALUE && !has_integer) {
-            event->value = field_double(&field);
-        }
+    for (struct field field; scan_field(&bytes, &field);)
+        read_field(event, &field, &fields);
+    if (event->legacy.data) {
+        event->phase = (char)scan_find(event->legacy, LEGACY_PHASE).value;
+        if (fields.name_iid == 0)
+            fields.name_iid = scan_find(event->legacy, LEGACY_NAME_IID).value;
     }
-    if (legacy.data) {
-        event->phase = (char)scan_find(legacy, LEGACY_PHASE).value;
-        name_iid = name_iid != 0 ? name_iid : scan_find(legacy, LEGACY_NAME_IID).value;
-    }
-    if (name_iid != 0)
-        event->name = interval_string(event->interval, INTERNED_EVENT_NAMES, name_iid);
-    if (!type_of_track_event(event, type))
+    if (fields.name_iid != 0)
+        event->name = interval_string(event->interval, INTERNED_EVENT_NAMES, fields.name_iid);
+    if (!type_of_track_event(event, fields.type))
         return false;
-    place_on_track(event, &uuid, legacy, type != 0);
-    if (log.data)
-        read_log_message(event, log);
+    place_on_track(event, &fields.uuid, event->legacy, fields.type != 0);
+    read_counters(event, fields.counters);
+    if (fields.log.data)
+        read_log_message(event, fields.log);
     if (event->type == EVENT_COUNTER && !event->name.data)
         event->name = event->track;
     return true;
@@ -188,6 +262,9 @@ static bool read_marker(struct event *event, struct directory *directory, int64_
                   : marker.phase == 'C'         ? EVENT_COUNTER
                                                 : EVENT_INSTANT;
     event->name = marker.name;
+    event->marker = text;
+    event->ftrace.tid = tid;
+    event->scope = strchr("BEI", marker.phase) ? SCOPE_THREAD : SCOPE_TRACK;
     event->track = marker.phase == 'S' || marker.phase == 'F' ? marker.name : marker.track;
     if (marker.phase == 'C') {
         buffer_assign(&event->scratch, marker.value);
@@ -198,7 +275,7 @@ static bool read_marker(struct event *event, struct directory *directory, int64_
                               NAMED_BY_KERNEL);
     if (marker.has_pid && marker.phase != 'E')
         set_pid(event, marker.pid);
-    if (strchr("BEI", marker.phase))
+    if (event->scope == SCOPE_THREAD)
         set_thread(event, tid);
     return true;
 }
@@ -267,6 +344,7 @@ static void read_log(struct event *event, struct bytes log)
     scan_fields(log, fields, COUNT_OF(fields));
     const uint64_t priority = fields[LOG_PRIORITY].value;
     event->type = EVENT_LOG;
+    event->scope = SCOPE_THREAD;
     event->name = fields[LOG_TAG].bytes;
     event->message = fields[LOG_MESSAGE].bytes;
     event->level = priority >= LEVEL_VERBOSE && priority <= LEVEL_FATAL ? (enum log_level)priority
@@ -324,6 +402,29 @@ void event_free(struct event *event)
 {
     ARRAY_FREE(event->categories);
     buffer_free(&event->scratch);
+}
+
+struct event event_of_counter(const struct event *event, const struct extra_counter *counter)
+{
+    struct event result = *event;
+    result.type = EVENT_COUNTER;
+    result.name = result.track = directory_text(event->directory, counter->track->name);
+    result.track_uuid = counter->uuid;
+    result.value = counter->value;
+    result.track_event = result.message = (struct bytes){0};
+    return result;
+}
+
+struct bytes event_category(const struct event *event, struct buffer *storage)
+{
+    if (event->categories.count < 2)
+        return event->categories.count == 1 ? event->categories.items[0] : BYTES("");
+    storage->size = 0;
+    ARRAY_EACH (category, event->categories) {
+        buffer_append(storage, *category);
+        buffer_append_byte(storage, ',');
+    }
+    return (struct bytes){storage->data, storage->size - 1};
 }
 
 struct bytes event_type_name(const struct event *event)

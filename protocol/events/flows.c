@@ -4,11 +4,6 @@
 #include "protocol/wire/encoder.h"
 #include "protocol/wire/perfetto.h"
 
-enum {
-    FLOW_OUT = 2,
-    FLOW_IN_AND_OUT = 3
-};
-
 static const uint32_t only_legacy[] = {EVENT_LEGACY, 0};
 static const uint32_t binding[] = {LEGACY_BIND_ID, LEGACY_FLOW_DIRECTION, 0};
 
@@ -55,11 +50,15 @@ struct legacy_flow legacy_flow_read(struct bytes legacy_event)
     struct legacy_flow own = {.is_phase = true};
     for (struct field field; scan_field(&legacy_event, &field);) {
         if (field.number == LEGACY_PHASE)
-            own.step = field.value == 's' ? FLOW_STARTS : field.value == 't' ? FLOW_CONTINUES : FLOW_NONE;
+            own.step = field.value == 's'   ? FLOW_STARTS
+                       : field.value == 't' ? FLOW_CONTINUES
+                                            : FLOW_NONE;
         else if (field.number == LEGACY_UNSCOPED_ID)
             own.id = ~field.value; /* apart from bind ids */
         else if (field.number == LEGACY_FLOW_DIRECTION)
-            bound.step = field.value == FLOW_OUT ? FLOW_STARTS : field.value == FLOW_IN_AND_OUT ? FLOW_CONTINUES : FLOW_NONE;
+            bound.step = field.value == FLOW_OUT          ? FLOW_STARTS
+                         : field.value == FLOW_IN_AND_OUT ? FLOW_CONTINUES
+                                                          : FLOW_NONE;
         else if (field.number == LEGACY_BIND_ID)
             bound.id = field.value;
     }
@@ -75,8 +74,10 @@ struct record flows_resume(struct flows *flows, const struct record *record)
 {
     if (MAP_COUNT(flows->earlier) == 0 || record->kind != RECORD_TRACK_EVENT)
         return *record;
-    const struct legacy_flow flow = legacy_flow_read(scan_find(record_payload(record).bytes, EVENT_LEGACY).bytes);
-    bool *is_resumed = flow.step != FLOW_NONE ? MAP_FIND(flows->earlier, KEY(record->machine, flow.id)) : NULL;
+    const struct legacy_flow flow =
+        legacy_flow_read(scan_find(record_payload(record).bytes, EVENT_LEGACY).bytes);
+    bool *is_resumed =
+        flow.step != FLOW_NONE ? MAP_FIND(flows->earlier, KEY(record->machine, flow.id)) : NULL;
     if (!is_resumed || *is_resumed)
         return *record;
     /* Phases are keyed by their name too, so another start of that id may well be another flow. */
@@ -84,7 +85,8 @@ struct record flows_resume(struct flows *flows, const struct record *record)
     if (flow.step == FLOW_STARTS)
         return flow.is_phase ? *record : rewrite(flows, record, only_legacy, binding, 0, 0);
     const uint32_t number = flow.is_phase ? LEGACY_PHASE : LEGACY_FLOW_DIRECTION;
-    return rewrite(flows, record, only_legacy, (const uint32_t[]){number, 0}, number, flow.is_phase ? 's' : FLOW_OUT);
+    return rewrite(flows, record, only_legacy, (const uint32_t[]){number, 0}, number,
+                   flow.is_phase ? 's' : FLOW_OUT);
 }
 
 void flows_free(struct flows *flows)

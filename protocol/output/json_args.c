@@ -1,8 +1,21 @@
 #include "protocol/output/json_args.h"
 
+#include "protocol/base/limits.h"
 #include "protocol/wire/perfetto.h"
 
 #include <inttypes.h>
+
+enum {
+    EVENT_TASK_EXECUTION = 5,
+    TASK_POSTED_FROM_IID = 1,
+    FIRST_EVENT_EXTENSION = 1000
+};
+
+/* Where in an event's arguments a value is. */
+struct nesting {
+    const struct event *event;
+    int depth;
+};
 
 static void write_bool(struct buffer *out, bool value)
 {
@@ -26,13 +39,23 @@ static void write_unknown(struct buffer *out, const struct field *field)
     buffer_append_byte(out, '"');
 }
 
-/* NOLINTBEGIN(misc-no-recursion): the resolver refuses annotations deeper than MAX_NESTING */
-static void write_nested(struct buffer *out, struct bytes nested)
+static void write_member(struct buffer *out, struct bytes name, const struct field *field)
+{
+    if (name.data)
+        json_write_key(out, name);
+    else
+        buffer_printf(out, "\"field_%" PRIu32 "\":", field->number);
+    write_unknown(out, field);
+    buffer_append_byte(out, ',');
+}
+
+/* NOLINTBEGIN(misc-no-recursion): to MAX_NESTING */
+static void write_nested(struct buffer *out, struct bytes nested, int depth)
 {
     struct field fields[NESTED_STRING + 1];
     scan_fields(nested, fields, COUNT_OF(fields));
     const uint64_t type = fields[NESTED_TYPE].value;
-    if (type == NESTED_TYPE_DICT || type == NESTED_TYPE_ARRAY) {
+    if ((type == NESTED_TYPE_DICT || type == NESTED_TYPE_ARRAY) && depth <= MAX_NESTING) {
         const bool is_dict = type == NESTED_TYPE_DICT;
         struct bytes keys = nested;
         struct field key = {0};
@@ -42,7 +65,7 @@ static void write_nested(struct buffer *out, struct bytes nested)
              (!is_dict || scan_next(&keys, NESTED_DICT_KEYS, &key));) {
             if (is_dict)
                 json_write_key(out, key.bytes);
-            write_nested(out, value.bytes);
+            write_nested(out, value.bytes, depth + 1);
             buffer_append_byte(out, ',');
         }
         json_close(out, is_dict ? '}' : ']');
@@ -59,21 +82,109 @@ static void write_nested(struct buffer *out, struct bytes nested)
     }
 }
 
-static void write_annotation(struct buffer *out, const struct interval *interval,
-                             struct bytes annotation, bool is_named);
+static void write_annotation(struct buffer *out, struct nesting at, struct bytes annotation,
+                             bool is_named);
 
-static void write_children(struct buffer *out, const struct interval *interval,
-                           struct bytes annotation, uint32_t number)
+static void write_message(struct buffer *out, struct nesting at, uint64_t type,
+                          const struct field *message);
+
+static void write_typed(struct buffer *out, struct nesting at, const struct type_member *member,
+                        const struct field *field)
+{
+    const struct types *types = &at.event->directory->types;
+    const struct type_member *word =
+        member->type == FIELD_ENUM ? types_member(types, member->type_id, (int32_t)field->value)
+                                   : NULL;
+    float real = 0;
+    memcpy(&real, &(uint32_t){(uint32_t)field->value}, sizeof real);
+    if (field->type == WIRE_BYTES && member->type == FIELD_MESSAGE)
+        write_message(out, at, member->type_id, field);
+    else if (field->type == WIRE_BYTES && member->type == FIELD_STRING)
+        text_append_json(out, field->bytes);
+    else if (field->type == WIRE_BYTES)
+        write_unknown(out, field);
+    else if (word)
+        text_append_json(out, types_name(types, word));
+    else if (member->type == FIELD_BOOL)
+        write_bool(out, field->value);
+    else if (member->type == FIELD_DOUBLE || member->type == FIELD_FLOAT)
+        text_append_json_real(out, member->type == FIELD_FLOAT ? real : field_double(field));
+    else if (member->type == FIELD_UINT64 || member->type == FIELD_FIXED64)
+        text_append_unsigned(out, field->value);
+    else if (member->type == FIELD_SINT32 || member->type == FIELD_SINT64)
+        text_append_signed(out, zigzag_decode(field->value));
+    else
+        text_append_signed(out, member->type == FIELD_SFIXED32 ? (int32_t)field->value
+                                                               : (int64_t)field->value);
+    buffer_append_byte(out, ',');
+}
+
+/* Writes `field` as a member, and takes any repeats of it from the front of `rest`. */
+static void write_field(struct buffer *out, struct nesting at, const struct type_member *member,
+                        struct field field, struct bytes *rest)
+{
+    if (member->type_id == types_id(BYTES("perfetto.protos.DebugAnnotation"))) {
+        write_annotation(out, at, field.bytes, true);
+        return;
+    }
+    json_write_key(out, types_name(&at.event->directory->types, member));
+    if (!member->is_repeated) {
+        write_typed(out, at, member, &field);
+        return;
+    }
+    buffer_append_byte(out, '[');
+    const uint32_t number = field.number;
+    struct bytes after = *rest;
+    do {
+        *rest = after;
+        write_typed(out, at, member, &field);
+    } while (scan_field(&after, &field) && field.number == number);
+    json_close(out, ']');
+    buffer_append_byte(out, ',');
+}
+
+/* An empty one is "", because viewers hide a member whose value is {}. */
+static void write_message(struct buffer *out, struct nesting at, uint64_t type,
+                          const struct field *message)
+{
+    const struct types *types = &at.event->directory->types;
+    if (++at.depth > MAX_NESTING || message->bytes.size == 0 || !types_member(types, type, 0)) {
+        write_unknown(out, message);
+        return;
+    }
+    buffer_append_byte(out, '{');
+    struct bytes rest = message->bytes;
+    for (struct field field; scan_field(&rest, &field);) {
+        const struct type_member *member = types_member(types, type, field.number);
+        if (member)
+            write_field(out, at, member, field, &rest);
+        else
+            write_member(out, (struct bytes){0}, &field);
+    }
+    json_close(out, '}');
+}
+
+static uint64_t type_of(const struct event *event, struct bytes annotation)
+{
+    const struct field name = scan_find(annotation, ANNOTATION_TYPE_NAME);
+    return types_id(name.number != 0
+                        ? name.bytes
+                        : interval_string(event->interval, INTERNED_TYPE_NAMES,
+                                          scan_find(annotation, ANNOTATION_TYPE_NAME_IID).value));
+}
+
+static void write_children(struct buffer *out, struct nesting at, struct bytes annotation,
+                           uint32_t number)
 {
     const bool is_dict = number == ANNOTATION_DICT_ENTRIES;
     buffer_append_byte(out, is_dict ? '{' : '[');
     for (struct field child; scan_next(&annotation, number, &child);)
-        write_annotation(out, interval, child.bytes, is_dict);
+        write_annotation(out, at, child.bytes, is_dict);
     json_close(out, is_dict ? '}' : ']');
 }
 
-static void write_value(struct buffer *out, const struct interval *interval,
-                        struct bytes annotation, const struct field *value)
+static void write_value(struct buffer *out, struct nesting at, struct bytes annotation,
+                        const struct field *value)
 {
     switch (value->number) {
     case ANNOTATION_BOOL:
@@ -89,21 +200,27 @@ static void write_value(struct buffer *out, const struct interval *interval,
         text_append_json_real(out, field_double(value));
         break;
     case ANNOTATION_STRING:
-    case ANNOTATION_JSON: /* a device's JSON may be broken, so it stays a string */
         text_append_json(out, value->bytes);
         break;
+    case ANNOTATION_JSON:
+        json_write_embedded(out, value->bytes);
+        break;
     case ANNOTATION_STRING_IID:
-        text_append_json(out, interval_string(interval, INTERNED_STRING_VALUES, value->value));
+        text_append_json(out,
+                         interval_string(at.event->interval, INTERNED_STRING_VALUES, value->value));
         break;
     case ANNOTATION_POINTER:
         buffer_printf(out, "\"0x%" PRIx64 "\"", value->value);
         break;
     case ANNOTATION_NESTED:
-        write_nested(out, value->bytes);
+        write_nested(out, value->bytes, at.depth);
         break;
     case ANNOTATION_DICT_ENTRIES:
     case ANNOTATION_ARRAY_VALUES:
-        write_children(out, interval, annotation, value->number);
+        write_children(out, at, annotation, value->number);
+        break;
+    case ANNOTATION_PROTO:
+        write_message(out, at, type_of(at.event, annotation), value);
         break;
     case 0:
         buffer_append(out, BYTES("null"));
@@ -113,8 +230,8 @@ static void write_value(struct buffer *out, const struct interval *interval,
     }
 }
 
-static void write_annotation(struct buffer *out, const struct interval *interval,
-                             struct bytes annotation, bool is_named)
+static void write_annotation(struct buffer *out, struct nesting at, struct bytes annotation,
+                             bool is_named)
 {
     struct bytes name = {0};
     uint64_t name_iid = 0;
@@ -129,25 +246,15 @@ static void write_annotation(struct buffer *out, const struct interval *interval
             value = field;
     }
     if (name_iid != 0)
-        name = interval_string(interval, INTERNED_ANNOTATION_NAMES, name_iid);
-    if (is_named && !name.data)
+        name = interval_string(at.event->interval, INTERNED_ANNOTATION_NAMES, name_iid);
+    if ((is_named && !name.data) || at.depth++ > MAX_NESTING)
         return;
     if (is_named)
         json_write_key(out, name);
-    write_value(out, interval, annotation, &value);
+    write_value(out, at, annotation, &value);
     buffer_append_byte(out, ',');
 }
 /* NOLINTEND(misc-no-recursion) */
-
-static void write_member(struct buffer *out, struct bytes name, const struct field *field)
-{
-    if (name.data)
-        json_write_key(out, name);
-    else
-        buffer_printf(out, "\"field_%" PRIu32 "\":", field->number);
-    write_unknown(out, field);
-    buffer_append_byte(out, ',');
-}
 
 static void write_location(struct buffer *out, struct bytes location)
 {
@@ -159,17 +266,42 @@ static void write_location(struct buffer *out, struct bytes location)
             write_member(out, bytes_of(names[field.number]), &field);
 }
 
-static void write_track_event_args(const struct event *event, struct buffer *out)
+static void write_extension(struct buffer *out, struct nesting at, const struct field *field,
+                            struct bytes *rest)
 {
+    const struct type_member *member = types_member(
+        &at.event->directory->types, types_id(BYTES("perfetto.protos.TrackEvent")), field->number);
+    if (member)
+        write_field(out, at, member, *field, rest);
+}
+
+static bool has_name(const struct event *event, struct bytes annotation, struct bytes name)
+{
+    const uint64_t iid = scan_find(annotation, ANNOTATION_NAME_IID).value;
+    return bytes_equal(name, interval_string(event->interval, INTERNED_ANNOTATION_NAMES, iid));
+}
+
+static void write_track_event_args(const struct event *event, struct bytes name,
+                                   struct buffer *apart, struct buffer *out)
+{
+    const struct nesting at = {.event = event};
     struct bytes rest = event->track_event;
     for (struct field field; scan_field(&rest, &field);) {
-        if (field.number == EVENT_ANNOTATIONS)
-            write_annotation(out, event->interval, field.bytes, true);
+        if (field.number == EVENT_ANNOTATIONS && apart && has_name(event, field.bytes, name))
+            for (struct field child; scan_next(&field.bytes, ANNOTATION_DICT_ENTRIES, &child);)
+                write_annotation(apart, at, child.bytes, true);
+        else if (field.number == EVENT_ANNOTATIONS)
+            write_annotation(out, at, field.bytes, true);
+        else if (field.number == EVENT_TASK_EXECUTION)
+            write_location(out, interval_entry(event->interval, INTERNED_SOURCE_LOCATIONS,
+                                               scan_find(field.bytes, TASK_POSTED_FROM_IID).value));
         else if (field.number == EVENT_SOURCE_LOCATION)
             write_location(out, field.bytes);
         else if (field.number == EVENT_SOURCE_LOCATION_IID)
             write_location(out,
                            interval_entry(event->interval, INTERNED_SOURCE_LOCATIONS, field.value));
+        else if (field.number >= FIRST_EVENT_EXTENSION)
+            write_extension(out, at, &field, &rest);
     }
 }
 
@@ -204,15 +336,21 @@ static void write_frame_args(const struct event *event, struct buffer *out)
             write_member(out, bytes_of(names[field.number]), &field);
 }
 
-void json_write_args(const struct event *event, struct buffer *out)
+void json_write_args_apart(const struct event *event, struct bytes name, struct buffer *apart,
+                           struct buffer *out)
 {
     if (event->message.data) {
         buffer_append(out, BYTES("\"message\":"));
         text_append_json(out, event->message);
         buffer_append_byte(out, ',');
     }
-    write_track_event_args(event, out);
+    write_track_event_args(event, name, apart, out);
     write_ftrace_args(event->interval, event->ftrace.kind, event->ftrace.fields, out);
     write_ftrace_args(NULL, FTRACE_GENERIC, event->ftrace.extras, out);
     write_frame_args(event, out);
+}
+
+void json_write_args(const struct event *event, struct buffer *out)
+{
+    json_write_args_apart(event, (struct bytes){0}, NULL, out);
 }

@@ -1,4 +1,4 @@
-/* The JSON event of NDJSON downloads and the live tail. docs/events.md lists its members. */
+/* The JSON event of NDJSON downloads and the live tail. docs/formats.md lists its members. */
 #pragma once
 
 #include "protocol/events/event.h"

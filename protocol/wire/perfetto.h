@@ -145,14 +145,30 @@ enum legacy_field {
     LEGACY_NAME_IID = 1,
     LEGACY_PHASE = 2,
     LEGACY_DURATION_US = 3,
+    LEGACY_THREAD_DURATION_US = 4,
     LEGACY_UNSCOPED_ID = 6,
     LEGACY_ID_SCOPE = 7,
     LEGACY_BIND_ID = 8,
     LEGACY_LOCAL_ID = 10,
     LEGACY_GLOBAL_ID = 11,
+    LEGACY_BIND_TO_ENCLOSING = 12,
     LEGACY_FLOW_DIRECTION = 13,
     LEGACY_PID_OVERRIDE = 18,
     LEGACY_TID_OVERRIDE = 19,
+};
+
+enum flow_direction {
+    FLOW_IN = 1,
+    FLOW_OUT = 2,
+    FLOW_IN_AND_OUT = 3
+};
+
+enum chrome_field {
+    CHROME_METADATA = 2,
+    CHROME_LEGACY_JSON = 5,
+    METADATA_NAME = 1,
+    METADATA_JSON = 5,
+    LEGACY_JSON_DATA = 2,
 };
 
 enum annotation_field {
@@ -209,14 +225,20 @@ enum track_field {
     TRACK_CHROME_THREAD = 7,
     TRACK_COUNTER = 8,
     TRACK_STATIC_NAME = 10,
+    TRACK_SIBLING_RANK = 12,
     TRACK_ATRACE_NAME = 13,
+    TRACK_SIBLING_MERGE = 15,
+    TRACK_PROCESS_ORDERING = 19,
+    TRACK_THREAD_ORDERING = 20,
 };
 
 enum {
     PROCESS_PID = 1,
     PROCESS_CMDLINE = 2,
+    TASK_SORT_INDEX = 3, /* of a thread too */
     PROCESS_NAME = 6,
-    PROCESS_START_NS = 7
+    PROCESS_START_NS = 7,
+    PROCESS_LABELS = 8
 };
 
 enum thread_field {

@@ -115,8 +115,18 @@ static bool parse_cursor(struct query *query, const char *value)
 
 static bool parse_format(struct query *query, const char *value)
 {
-    query->download.format = strcmp(value, "ndjson") == 0 ? DOWNLOAD_NDJSON : DOWNLOAD_PFTRACE;
-    return query->download.format == DOWNLOAD_NDJSON || strcmp(value, "pftrace") == 0;
+    static const char *const names[] = {[DOWNLOAD_PFTRACE] = "pftrace",
+                                        [DOWNLOAD_NDJSON] = "ndjson",
+                                        [DOWNLOAD_JSON] = "json",
+                                        [DOWNLOAD_CSV] = "csv",
+                                        [DOWNLOAD_SYSTRACE] = "systrace"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(value, names[i]) == 0) {
+            query->download.format = (enum download_format)i;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* `is_second` says which of two words it was. */
@@ -129,6 +139,11 @@ static bool parse_either(const char *value, const char *first, const char *secon
 static bool parse_intern(struct query *query, const char *value)
 {
     return parse_either(value, "1", "0", &query->download.inline_names);
+}
+
+static bool parse_compact(struct query *query, const char *value)
+{
+    return parse_either(value, "0", "1", &query->download.is_compact);
 }
 
 static bool parse_from(struct query *query, const char *value)
@@ -237,7 +252,8 @@ static const struct parameter {
     {"until", SELECTORS, ONCE, parse_until, A_MOMENT},
     {"limit", PAGING, ONCE, parse_limit, "a number from 1 to 1000"},
     {"cursor", PAGING, ONCE, parse_cursor, "the \"next\" of an earlier page"},
-    {"format", READ_OPTIONS, ONCE, parse_format, "pftrace or ndjson"},
+    {"format", READ_OPTIONS, ONCE, parse_format, "pftrace, json, ndjson, csv or systrace"},
+    {"compact", READ_OPTIONS, ONCE, parse_compact, "0 or 1"},
     {"intern", READ_OPTIONS, ONCE, parse_intern, "0 or 1"},
     {"from", READ_OPTIONS, ONCE, parse_from, AN_EDGE},
     {"to", READ_OPTIONS, ONCE, parse_to, AN_EDGE},

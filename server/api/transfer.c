@@ -40,6 +40,9 @@ static const struct {
 } formats[] = {
     [DOWNLOAD_PFTRACE] = {"application/octet-stream", ".pftrace"},
     [DOWNLOAD_NDJSON] = {"application/x-ndjson", ".ndjson"},
+    [DOWNLOAD_JSON] = {"application/json", ".json"},
+    [DOWNLOAD_CSV] = {"text/csv; charset=utf-8", ".csv"},
+    [DOWNLOAD_SYSTRACE] = {"text/plain; charset=utf-8", ".systrace"},
     [DOWNLOAD_REJECTED] = {"application/octet-stream", "-rejected.pftrace"},
 };
 

@@ -1,5 +1,5 @@
 /* Writes each trace's head in turn, and then merges their steps by time. One trace is the same with
- * nothing to merge. */
+ * nothing to merge. An exporter may then want some traces a second time. */
 #include "storage/read/download.h"
 
 #include "storage/read/source.h"
@@ -15,6 +15,7 @@ struct member {
     struct heap_node node;
     struct source *source; /* NULL before it opens, and after it ends */
     int64_t shift_ns;
+    struct export_part part; /* if there is an exporter */
 };
 
 struct download {
@@ -24,6 +25,8 @@ struct download {
     struct placements placements;
     bool is_merge;
     struct pftrace_merge merge;
+    struct exporter *exporter; /* for the formats that have one, until it has finished */
+    bool is_second_pass;
     struct snapshot *first; /* of a single trace, which was placed by it */
 
     struct workspace workspace;
@@ -43,6 +46,10 @@ static void account(struct download *download, size_t memory)
 static struct download *download_new(struct store *store, const struct download_options *options,
                                      struct error *error)
 {
+    if (options->is_compact && options->format != DOWNLOAD_JSON) {
+        error_set(error, ERROR_BAD_REQUEST, "compact=1 needs format=json");
+        return NULL;
+    }
     if (store->read_bytes > 0 && store->read_bytes + STARTING_MEMORY_BYTES > READ_SHARE(store)) {
         error_set(error, ERROR_UNAVAILABLE,
                   "memory_budget: other downloads are using all the memory for reads");
@@ -56,6 +63,30 @@ static struct download *download_new(struct store *store, const struct download_
     return download;
 }
 
+static struct exporter *choose_exporter(const struct download *download)
+{
+    const TraceFacts *facts = download->subject->facts;
+    struct export_options options = {.is_merge = download->is_merge,
+                                     .is_compact = download->options.is_compact,
+                                     .start_ns = download->is_merge ? download->placements.start_ns
+                                                                    : facts->start_ns};
+    options.end_ns = download->is_merge ? options.start_ns : facts->end_ns;
+    if (!download->is_merge && facts->base_time_ns != 0) {
+        options.base_offset_ns = saturating_sub(facts->base_time_ns, facts->shift_ns);
+        options.was_shifted = facts->shift_ns != 0;
+    }
+    switch (download->options.format) {
+    case DOWNLOAD_JSON:
+        return json_exporter_new(&options);
+    case DOWNLOAD_CSV:
+        return csv_exporter_new(&options);
+    case DOWNLOAD_SYSTRACE:
+        return systrace_exporter_new(&options);
+    default:
+        return NULL;
+    }
+}
+
 static struct download *finish_opening(struct download *download, bool ok)
 {
     if (!ok) {
@@ -65,6 +96,7 @@ static struct download *finish_opening(struct download *download, bool ok)
     download->members = memory_zeroed(download->placements.traces.count, sizeof *download->members);
     /* Every trace will have pages open, so the first ones must not take all the room. */
     download->workspace.width = download->placements.traces.count;
+    download->exporter = choose_exporter(download);
     return download;
 }
 
@@ -136,30 +168,50 @@ static bool peek(struct member *member)
     return true;
 }
 
-/* A trace that was deleted after the merge began is left out. */
+/* Each CPU's first ftrace bundle is carried. */
+static bool may_have_kernel_events(const struct snapshot *snapshot)
+{
+    ARRAY_EACH (page, snapshot->pages.pages)
+        if (page->stream == STREAM_BUNDLES && page->has_carried)
+            return true;
+    return false;
+}
+
+/* A trace that was deleted after the merge began is left out, unless a part of it was sent. */
 static bool open_member(struct download *download, struct member *member, struct buffer *out,
                         struct error *error)
 {
     const struct placement *placement = &download->placements.traces.items[download->prepared];
     struct snapshot *snapshot =
-        download->is_merge ? snapshot_open(download->store, placement->id, error) : download->first;
+        download->first ? download->first : snapshot_open(download->store, placement->id, error);
     download->first = NULL;
     download->workspace.work += WORK_OF_OPENING;
     if (!snapshot) {
         download->prepared++;
-        return error->code == ERROR_NOT_FOUND;
+        return error->code == ERROR_NOT_FOUND && !download->is_second_pass;
     }
     member->node.arrival = download->prepared;
     member->shift_ns = download->is_merge ? placement->wall_offset_ns : 0;
-    member->source =
-        source_new(snapshot, placement, &download->options,
-                   download->is_merge ? &download->merge : NULL, &download->workspace, out);
+    member->part =
+        (struct export_part){.exporter = download->exporter,
+                             .index = (uint32_t)download->prepared,
+                             .name = download->is_merge ? placement->name : snapshot->trace->source,
+                             .shift_ns = member->shift_ns,
+                             .may_have_kernel_events = may_have_kernel_events(snapshot),
+                             .facts = snapshot->trace->facts};
+    member->source = source_new(snapshot, placement, &download->options,
+                                download->is_merge ? &download->merge : NULL, &member->part,
+                                &download->workspace, out);
     return true;
 }
 
 static bool prepare_next(struct download *download, struct buffer *out, struct error *error)
 {
     struct member *member = &download->members[download->prepared];
+    if (!member->source && download->is_second_pass && !member->part.is_wanted_again) {
+        download->prepared++;
+        return true;
+    }
     if (!member->source)
         return open_member(download, member, out, error);
     if (source_prepare(member->source, out))
@@ -185,17 +237,40 @@ static bool merge_next(struct download *download, struct buffer *out, struct err
     return true;
 }
 
+static void end_pass(struct download *download, struct buffer *out)
+{
+    struct exporter *exporter = download->exporter;
+    size_t wanted = 0;
+    for (size_t i = 0; !download->is_second_pass && i < download->placements.traces.count; i++)
+        wanted += download->members[i].part.is_wanted_again;
+    if (wanted > 0) {
+        exporter->format->begin_again(exporter, out);
+        download->is_second_pass = true;
+        download->prepared = 0;
+        download->workspace.width = wanted;
+        return;
+    }
+    if (exporter->format->finish)
+        exporter->format->finish(exporter, out);
+    exporter->format->free(exporter);
+    download->exporter = NULL;
+}
+
 /* Ends the turn: nothing written after a failed read may be sent, and memory must be in bounds. */
 static bool check_members(struct download *download, struct error *error)
 {
     size_t memory = workspace_memory(&download->workspace);
+    if (download->exporter)
+        memory += download->exporter->format->memory(download->exporter);
     for (size_t i = 0; i < download->placements.traces.count; i++) {
         const struct source *source = download->members[i].source;
         if (source && source_failure(source)) {
             *error = *source_failure(source);
             return false;
         }
-        memory += source ? source_memory(source) : 0;
+        memory +=
+            source ? source_memory(source) + open_slices_memory(&download->members[i].part.slices)
+                   : 0;
     }
     account(download, MAX(memory, STARTING_MEMORY_BYTES));
     const struct store *store = download->store;
@@ -212,6 +287,8 @@ bool download_read(struct download *download, struct buffer *out, bool *is_done,
     const uint64_t work_limit = download->workspace.work + WORK_PER_TURN;
     if (!download->is_begun && download->options.format == DOWNLOAD_PFTRACE)
         pftrace_begin_file(download->is_merge ? &download->merge : NULL, out);
+    if (!download->is_begun && download->exporter)
+        download->exporter->format->begin(download->exporter, out);
     download->is_begun = true;
     bool ok = true;
     while (ok && out->size < size_limit && download->workspace.work < work_limit) {
@@ -219,10 +296,12 @@ bool download_read(struct download *download, struct buffer *out, bool *is_done,
             ok = prepare_next(download, out, error);
         else if (heap_top(&download->heap))
             ok = merge_next(download, out, error);
+        else if (download->exporter)
+            end_pass(download, out);
         else
             break;
     }
-    *is_done = download->prepared == count && !heap_top(&download->heap);
+    *is_done = download->prepared == count && !heap_top(&download->heap) && !download->exporter;
     return ok && check_members(download, error);
 }
 
@@ -234,6 +313,8 @@ void download_close(struct download *download)
     for (size_t i = 0; download->members && i < download->placements.traces.count; i++)
         if (download->members[i].source)
             end_member(&download->members[i], NULL, &ignored);
+    if (download->exporter)
+        download->exporter->format->free(download->exporter);
     account(download, 0);
     snapshot_close(download->first);
     heap_free(&download->heap);

@@ -9,6 +9,9 @@
 enum download_format {
     DOWNLOAD_PFTRACE,
     DOWNLOAD_NDJSON,
+    DOWNLOAD_JSON,
+    DOWNLOAD_CSV,
+    DOWNLOAD_SYSTRACE,
     DOWNLOAD_REJECTED
 };
 
@@ -28,6 +31,7 @@ struct edge {
 struct download_options {
     enum download_format format;
     bool inline_names;
+    bool is_compact;  /* only for DOWNLOAD_JSON */
     struct edge from; /* half open */
     struct edge to;
     const struct filter *filter; /* or NULL; borrowed until download_close() */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/events/event.h"
+#include "protocol/output/exporter.h"
 #include "protocol/output/pftrace.h"
 #include "storage/read/cursor.h"
 
@@ -15,6 +16,9 @@ struct output {
     void (*end_interval)(struct output *output, uint32_t interval);
 
     void (*write_event)(struct output *output, const struct event *event);
+    bool needs_pairs; /* in the events that it takes */
+    /* Optional, for a format that takes events: it sees the records of STREAM_CONTEXT. */
+    void (*note_context)(struct output *output, const struct record *record);
 
     /* Writes whatever comes last unless `out` is NULL, and frees the output. */
     void (*close)(struct output *output);
@@ -26,3 +30,5 @@ struct output *pftrace_output_new(struct snapshot *snapshot, struct workspace *w
                                   const struct pftrace_options *options,
                                   struct directory *directory, struct buffer *out);
 struct output *ndjson_output_new(const StoredTrace *trace, int64_t wall_offset_ns);
+/* The part is borrowed. */
+struct output *export_output_new(struct export_part *part);

@@ -34,6 +34,7 @@ struct selector {
     size_t open_slices; /* written, and not yet ended */
 
     struct event event;
+    struct event_pair pair; /* of the last begin or end */
     struct flows flows;
     struct buffer storage;
 };
@@ -59,7 +60,7 @@ struct selector *selector_new(struct definitions *definitions, struct directory 
     selector->output = output;
     selector->window = window;
     selector->filter = filter_is_empty(filter) ? NULL : filter;
-    selector->pairs = selector->filter || !window_is_whole(window);
+    selector->pairs = selector->filter || !window_is_whole(window) || output->needs_pairs;
     selector->pairing = (struct pairing){.intervals = &definitions->source, .directory = directory};
     cursor_init(&selector->carried, definitions->snapshot, definitions->workspace,
                 CURSOR_BY_ARRIVAL);
@@ -102,6 +103,18 @@ static void write_record(struct selector *selector, const struct record *record)
     track_names_settle(&selector->names, record, selector->output);
     selector->output->write_record(selector->output, record,
                                    definitions_get(selector->definitions, record->interval));
+}
+
+static void write_event(struct selector *selector)
+{
+    selector->event.pair = selector->pair;
+    selector->output->write_event(selector->output, &selector->event);
+}
+
+static void note_pair(struct selector *selector, const struct entry *begin)
+{
+    selector->pair =
+        begin ? (struct event_pair){begin->mark.key, begin->arrival + 1} : (struct event_pair){0};
 }
 
 static void write_cut(struct selector *selector, const struct bundle *bundle,
@@ -152,7 +165,8 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
 {
     struct pairing *pairing = &selector->pairing;
     const bool is_replayed = selector->output->write_record != NULL;
-    if (selector->stage == BEFORE ? mark->role != MARK_VALUE : key_family(mark->key) == FAMILY_ASYNC)
+    if (selector->stage == BEFORE ? mark->role != MARK_VALUE
+                                  : key_family(mark->key) == FAMILY_ASYNC)
         note_use(selector, moment, mark);
     if (mark->role > MARK_END)
         return passes;
@@ -165,12 +179,14 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
         struct entry *begin = pairing_begin(pairing, moment, mark);
         if (begin)
             begin->is_wanted = passes;
+        note_pair(selector, begin);
         selector->open_slices += begin && passes;
         return passes;
     }
     const struct entry *begin = pairing_end(pairing, moment, mark);
     const bool is_among_wanted = tangles_note_end(&selector->tangles, pairing, moment, mark, begin,
                                                   is_replayed && selector->stage == BEFORE);
+    note_pair(selector, begin);
     selector->open_slices -= begin && begin->is_wanted;
     return begin ? begin->is_wanted : passes || (is_among_wanted && is_replayed);
 }
@@ -255,7 +271,7 @@ static void write_outside(struct selector *selector, const struct record *record
         const struct record written = flows_remove(&selector->flows, record);
         write_record(selector, &written);
     } else if (is_event) {
-        selector->output->write_event(selector->output, &selector->event);
+        write_event(selector);
     }
 }
 
@@ -273,6 +289,7 @@ static void write_opening(struct selector *selector, struct entry *entry)
     /* Extra counters and old task names are there for Perfetto, and were not events at that time.
      */
     const bool is_made_up = moment.record->interval == 0 && family == FAMILY_COUNTER;
+    note_pair(selector, entry);
     if (entry->is_wanted)
         write_outside(selector, &entry->record, is_event && !is_made_up && family != FAMILY_TASK);
     selector->open_slices += entry->is_wanted && family < FAMILY_COUNTER;
@@ -306,7 +323,7 @@ static void select_inside(struct selector *selector, const struct moment *moment
     }
     if (selector->output->write_event) {
         if (is_wanted && is_event)
-            selector->output->write_event(selector->output, &selector->event);
+            write_event(selector);
     } else if (moment->bundled) {
         keep_bundled(selector, moment, is_wanted);
     } else if (is_wanted && !moment->record->carried) {

@@ -27,7 +27,7 @@ static void choose_rejected(struct source *source)
 
 struct source *source_new(struct snapshot *snapshot, const struct placement *placement,
                           const struct download_options *options, struct pftrace_merge *merge,
-                          struct workspace *workspace, struct buffer *out)
+                          struct export_part *part, struct workspace *workspace, struct buffer *out)
 {
     struct source *source = NEW(struct source);
     source->snapshot = snapshot;
@@ -42,7 +42,10 @@ struct source *source_new(struct snapshot *snapshot, const struct placement *pla
         return source;
     }
     cursor_add_stream(&source->cursor, STREAM_CONTEXT);
-    if (options->format == DOWNLOAD_NDJSON) {
+    if (part->exporter) {
+        part->directory = &source->directory;
+        source->output = export_output_new(part);
+    } else if (options->format == DOWNLOAD_NDJSON) {
         source->output = ndjson_output_new(snapshot->trace, placement->wall_offset_ns);
     } else {
         const struct pftrace_options pftrace = {options->inline_names, merge,
@@ -59,6 +62,8 @@ static void take_context(struct source *source, const struct record *record)
     const bool is_kept = source->selects && directory_add(&source->directory, record);
     if (source->output->write_record && !is_kept)
         source->output->write_record(source->output, record, NULL);
+    if (source->output->note_context)
+        source->output->note_context(source->output, record);
 }
 
 static void start_events(struct source *source)

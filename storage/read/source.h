@@ -6,10 +6,12 @@
 
 struct source;
 
-/* Takes the snapshot, and borrows the rest. `merge` is NULL unless this is a merge. */
+/* Takes the snapshot, and borrows the rest. `merge` is NULL unless this is a merge. `part`
+ * counts if it has an exporter, and is given its directory. */
 struct source *source_new(struct snapshot *snapshot, const struct placement *placement,
                           const struct download_options *options, struct pftrace_merge *merge,
-                          struct workspace *workspace, struct buffer *out);
+                          struct export_part *part, struct workspace *workspace,
+                          struct buffer *out);
 /* Writes a little of the head. Returns false once it is all written. */
 bool source_prepare(struct source *source, struct buffer *out);
 /* The time of the next step, on the trace's own timeline; false at the end. */

@@ -3,7 +3,8 @@
 #include "server/api/query.h"
 
 /* With "format=" before them, these must name every format of download. */
-static const char *const formats[] = {"pftrace", "pftrace&intern=0", "ndjson"};
+static const char *const formats[] = {
+    "pftrace", "pftrace&intern=0", "ndjson", "json", "json&compact=1", "csv", "systrace"};
 static const char *const parts[] = {"", "&from=30ns&to=-20ns", "&name=!b*&min_level=info"};
 
 static int64_t host_now_ns(struct store_host *host)

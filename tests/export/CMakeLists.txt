@@ -1,0 +1,1 @@
+tracewell_test(export SOURCES formats.c LIBRARIES test_support)
