@@ -14,6 +14,7 @@
 #define MAX_PACKET_BYTES (64 * MIB) /* also of an inflated bundle */
 #define MAX_BUNDLE_RATIO 1000       /* inflated to received bytes, beyond one full bundle */
 #define MAX_NESTING 100
+#define MAX_JSON_TOKENS 2097152        /* keys and values in one JSON event or top-level value */
 #define MAX_INTERNED_BYTES (256 * MIB) /* in one interval */
 #define MAX_SEQUENCES 262144           /* in one trace, as are the next four */
 #define MAX_MACHINES 4096

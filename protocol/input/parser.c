@@ -2,6 +2,8 @@
 
 #include "protocol/base/limits.h"
 #include "protocol/base/message.h"
+#include "protocol/import/ftrace/importer.h"
+#include "protocol/import/json/importer.h"
 #include "protocol/input/framer.h"
 #include "protocol/input/inflater.h"
 #include "protocol/input/sniff.h"
@@ -15,7 +17,22 @@ struct parser {
     struct framer framer;
     struct resolver *resolver;
     uint64_t inflated_bytes; /* of bundles, refused ones too */
+    TraceFacts *facts;
+    struct json_importer *json; /* at most one of these, by the format */
+    struct ftrace_importer *ftrace;
 };
+
+/* Returns false if `saved` is damaged. */
+static bool start_importer(struct parser *parser, struct bytes saved)
+{
+    if (parser->format == FORMAT_JSON)
+        parser->json = json_importer_new(saved, parser->resolver, parser->facts);
+    else if (parser->format == FORMAT_FTRACE_TEXT)
+        parser->ftrace = ftrace_importer_new(saved, parser->resolver, parser->facts);
+    else
+        return true;
+    return parser->json || parser->ftrace;
+}
 
 struct parser *parser_new(struct bytes saved, TraceFacts *facts, struct record_sink *sink)
 {
@@ -31,14 +48,21 @@ struct parser *parser_new(struct bytes saved, TraceFacts *facts, struct record_s
     parser->inflated_bytes = state->inflated_bytes;
     parser->resolver = resolver_new(state->resolver, facts, sink);
     state->resolver = NULL;
+    parser->facts = facts;
+    const bool is_whole = start_importer(parser, message_bytes(state->importer));
     MESSAGE_FREE(state);
-    return parser;
+    if (is_whole)
+        return parser;
+    parser_free(parser);
+    return NULL;
 }
 
 void parser_free(struct parser *parser)
 {
     if (!parser)
         return;
+    json_importer_free(parser->json);
+    ftrace_importer_free(parser->ftrace);
     resolver_free(parser->resolver);
     buffer_free(&parser->head);
     buffer_free(&parser->framer.carry);
@@ -47,7 +71,13 @@ void parser_free(struct parser *parser)
 
 void parser_save(const struct parser *parser, struct buffer *out)
 {
+    struct buffer importer = {0};
+    if (parser->json)
+        json_importer_save(parser->json, &importer);
+    if (parser->ftrace)
+        ftrace_importer_save(parser->ftrace, &importer);
     ParserState state = PARSER_STATE__INIT;
+    state.importer = message_borrow(buffer_bytes(&importer));
     state.format = parser->format;
     state.head = message_borrow(buffer_bytes(&parser->head));
     state.offset = parser->framer.offset;
@@ -56,6 +86,7 @@ void parser_save(const struct parser *parser, struct buffer *out)
     state.inflated_bytes = parser->inflated_bytes;
     state.resolver = resolver_state(parser->resolver);
     message_pack(&state.base, out);
+    buffer_free(&importer);
 }
 
 /* The ratio keeps a stream of small bombs from costing far more than it took to send. */
@@ -135,13 +166,22 @@ static bool feed_packets(struct parser *parser, struct bytes input, struct error
     }
 }
 
+static bool feed(struct parser *parser, struct bytes input, struct error *error)
+{
+    if (parser->json)
+        return json_importer_feed(parser->json, input, error);
+    return parser->ftrace ? ftrace_importer_feed(parser->ftrace, input, error)
+                          : feed_packets(parser, input, error);
+}
+
 static bool sniff(struct parser *parser, bool is_all, struct error *error)
 {
     if (!sniff_format(buffer_bytes(&parser->head), is_all, &parser->format, error))
         return false;
     if (parser->format == FORMAT_UNDECIDED)
         return true;
-    const bool ok = feed_packets(parser, buffer_bytes(&parser->head), error);
+    start_importer(parser, (struct bytes){0});
+    const bool ok = feed(parser, buffer_bytes(&parser->head), error);
     buffer_free(&parser->head);
     return ok;
 }
@@ -153,13 +193,17 @@ bool parser_feed(struct parser *parser, struct bytes input, struct error *error)
         if (!sniff(parser, false, error))
             return false;
     }
-    return feed_packets(parser, input, error);
+    return feed(parser, input, error);
 }
 
 bool parser_finish(struct parser *parser, struct error *error)
 {
     if (parser->format == FORMAT_UNDECIDED && !sniff(parser, true, error))
         return false;
+    if (parser->json)
+        return json_importer_finish(parser->json, error);
+    if (parser->ftrace)
+        return ftrace_importer_finish(parser->ftrace, error);
     const size_t pending = framer_pending(&parser->framer).size;
     if (pending == 0 && parser->framer.oversized == 0)
         return true;
@@ -174,5 +218,7 @@ struct resolver *parser_resolver(struct parser *parser)
 
 size_t parser_memory(const struct parser *parser)
 {
-    return parser->framer.carry.capacity + resolver_memory(parser->resolver);
+    return parser->framer.carry.capacity + resolver_memory(parser->resolver) +
+           (parser->json ? json_importer_memory(parser->json) : 0) +
+           (parser->ftrace ? ftrace_importer_memory(parser->ftrace) : 0);
 }

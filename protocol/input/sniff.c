@@ -1,6 +1,7 @@
 #include "protocol/input/sniff.h"
 
 #include "protocol/base/text.h"
+#include "protocol/import/ftrace/importer.h"
 #include "protocol/wire/perfetto.h"
 #include "protocol/wire/scanner.h"
 
@@ -25,18 +26,36 @@ static bool contains(struct bytes head, const char *text)
     return memmem(head.data, head.size, text, strlen(text)) != NULL;
 }
 
+/* Skips white space, and then takes `text` if that is next. */
+static bool take(struct bytes *head, const char *text)
+{
+    while (head->size > 0 && isspace(head->data[0]))
+        bytes_take(head, 1);
+    if (!bytes_start_with(*head, bytes_of(text)))
+        return false;
+    bytes_take(head, strlen(text));
+    return true;
+}
+
+/* A packet can start with a line feed and a bracket, but does not go on as JSON does. A file that
+ * starts badly is still given to the importer once it is plainly text, to say what is wrong. */
+static bool is_json(struct bytes head, bool is_plainly_text)
+{
+    const bool is_full = head.size == SNIFF_BYTES;
+    bool is_list = false;
+    take(&head, "\xef\xbb\xbf");
+    while (take(&head, "["))
+        is_list = true;
+    if (!take(&head, "{"))
+        return is_list ? take(&head, "]") || is_plainly_text : is_full && head.size == 0;
+    return (take(&head, "\"") && head.size > 0 && isprint(head.data[0])) || is_plainly_text;
+}
+
 static const char *describe_text(struct bytes head)
 {
-    if (bytes_start_with(head, BYTES("\xef\xbb\xbf")))
-        bytes_take(&head, 3);
-    while (head.size > 0 && isspace(head.data[0]))
-        bytes_take(&head, 1);
-    if (bytes_start_with(head, BYTES("{")) || bytes_start_with(head, BYTES("[")))
-        return "JSON";
-    if (bytes_start_with(head, BYTES("<")))
+    take(&head, "\xef\xbb\xbf");
+    if (take(&head, "<"))
         return "HTML or XML";
-    if (contains(head, "# tracer") || contains(head, "TRACE:"))
-        return "ftrace text";
     if (contains(head, "data_sources") || contains(head, "buffers"))
         return "a trace config: send what it records instead";
     return contains(head, "packet {") ? "a trace in protobuf's text form" : "text";
@@ -85,8 +104,12 @@ bool sniff_format(struct bytes head, bool is_all, enum trace_format *format, str
     head.size = MIN(head.size, SNIFF_BYTES);
     const bool text = is_text(head);
     const bool tagged = !text && head.data[0] == TRACE_PACKET_TAG;
-    *format = tagged && !is_pprof(head) ? FORMAT_PERFETTO : FORMAT_UNDECIDED;
-    if (*format != FORMAT_UNDECIDED || (!is_all && head.size < SNIFF_BYTES))
+    const bool is_last_chance = is_all || head.size == SNIFF_BYTES;
+    *format = ftrace_text_recognise(head)             ? FORMAT_FTRACE_TEXT
+              : is_json(head, text && is_last_chance) ? FORMAT_JSON
+              : tagged && !is_pprof(head)             ? FORMAT_PERFETTO
+                                                      : FORMAT_UNDECIDED;
+    if (*format != FORMAT_UNDECIDED || !is_last_chance)
         return true;
     if (head.size == 0)
         return FAIL(error, ERROR_NOT_A_TRACE, "this is not a Perfetto trace: it is empty");

@@ -7,9 +7,12 @@
 /* The format is always known after this many. */
 #define SNIFF_BYTES ((size_t)512)
 
+/* The numbers are saved. */
 enum trace_format {
     FORMAT_UNDECIDED,
-    FORMAT_PERFETTO
+    FORMAT_PERFETTO,
+    FORMAT_JSON,
+    FORMAT_FTRACE_TEXT
 };
 
 /* `is_all` says that nothing follows `head`. Fails, saying what the stream looks like, if it is

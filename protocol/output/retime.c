@@ -53,3 +53,11 @@ struct bytes retime_body(struct bytes body, int64_t shift_ns, struct buffer *sto
     }
     return body;
 }
+
+struct bytes retime_ftrace(struct bytes body, int64_t shift_ns, struct buffer *storage)
+{
+    static const uint32_t path[] = {PACKET_FTRACE_EVENTS, BUNDLE_EVENTS, FTRACE_TIMESTAMP, 0};
+    storage->size = 0;
+    rewrite(storage, body, path, shift_ns, false);
+    return buffer_bytes(storage);
+}

@@ -21,6 +21,8 @@ static const char *const problem_names[PROBLEM_KIND_COUNT] = {
     [PROBLEM_UNLOADABLE] = "unloadable",
     [PROBLEM_DEVICE_LOSS] = "dropped_on_device",
     [PROBLEM_DAMAGED] = "damaged",
+    [PROBLEM_BAD_EVENT] = "malformed_event",
+    [PROBLEM_CUT_OFF] = "unfinished_json",
 };
 
 TraceFacts *facts_new(void)

@@ -17,6 +17,8 @@ enum problem_kind {
     PROBLEM_UNLOADABLE,
     PROBLEM_DEVICE_LOSS,
     PROBLEM_DAMAGED,
+    PROBLEM_BAD_EVENT,
+    PROBLEM_CUT_OFF,
     PROBLEM_KIND_COUNT,
 };
 
@@ -28,8 +30,20 @@ __attribute__((format(printf, 4, 5))) void facts_add_problem(TraceFacts *facts,
 
 bool facts_has_problem(const TraceFacts *facts, enum problem_kind kind);
 
+/* Moves the whole trace, if need be, so that this stored time is not before zero. */
+static inline void facts_make_room(TraceFacts *facts, int64_t time)
+{
+    const int64_t lack = MAX(-time, facts->shift_ns) - facts->shift_ns;
+    facts->shift_ns += lack;
+    facts->start_ns = saturating_add(facts->start_ns, lack);
+    facts->end_ns = saturating_add(facts->end_ns, lack);
+}
+
+/* Takes stored times. */
 static inline void facts_add_event(TraceFacts *facts, int64_t first, int64_t last)
 {
+    first = saturating_add(first, facts->shift_ns);
+    last = saturating_add(last, facts->shift_ns);
     facts->start_ns = facts->has_events ? MIN(facts->start_ns, first) : first;
     facts->end_ns = facts->has_events ? MAX(facts->end_ns, last) : last;
     facts->has_events = true;

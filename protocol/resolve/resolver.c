@@ -198,6 +198,24 @@ void resolver_add(struct resolver *resolver, const struct packet *packet)
         resolve_time_and_payload(resolver);
 }
 
+void resolver_add_record(struct resolver *resolver, uint32_t sequence_id, struct record *record)
+{
+    const struct packet packet = {.sequence_id = sequence_id, .has_sequence_id = true};
+    bool is_new = false;
+    resolver->packet = &packet;
+    resolver->facts->packets++;
+    if (timeline_select_machine(resolver) && sequence_select(resolver, &is_new)) {
+        if (record->kind == RECORD_TRACK_EVENT) {
+            record->interval = sequence_interval(resolver);
+            facts_make_room(resolver->facts, record->first);
+            facts_add_event(resolver->facts, record->first, record->last);
+        }
+        emit(resolver, record,
+             record->kind == RECORD_METADATA ? &(struct notes){.unstamped = true} : NULL);
+    }
+    resolver->packet = NULL;
+}
+
 bool resolver_should_retry(const struct resolver *resolver, bool is_final)
 {
     return resolver->facts->waiting_packets > 0 && (is_final || resolver->state->clocks_changed);

@@ -20,6 +20,10 @@ size_t resolver_memory(const struct resolver *resolver);
 
 void resolver_add(struct resolver *resolver, const struct packet *packet);
 
+/* For importers: a track event or context that needs no resolving. A track event joins the current
+ * interval of the sequence, and may be before zero, though not at INT64_MIN. */
+void resolver_add_record(struct resolver *resolver, uint32_t sequence_id, struct record *record);
+
 /* Counts a problem and sets the packet aside. */
 void resolver_reject(struct resolver *resolver, const struct packet *packet, enum problem_kind kind,
                      const char *cause);

@@ -1,5 +1,6 @@
 #include "storage/read/cursor.h"
 
+#include "protocol/output/retime.h"
 #include "storage/block/rows.h"
 
 #define SMALLEST_SLICE_BYTES (8 * KIB)
@@ -12,6 +13,7 @@ struct open_page {
     struct bytes rest;
     size_t slice_end; /* in the page's rows */
     int64_t lag;      /* the most that any record's place is after its first time */
+    struct buffer shifted;
 };
 
 void cursor_init(struct cursor *cursor, struct snapshot *snapshot, struct workspace *workspace,
@@ -79,6 +81,9 @@ static bool read_next(struct cursor *cursor, struct open_page *open)
         load_slice(cursor, open);
     if (!row_read(&open->rest, &position->record))
         return false;
+    if (position->record.kind == RECORD_BUNDLE && cursor->snapshot->trace->facts->shift_ns != 0)
+        position->record.body = retime_ftrace(
+            position->record.body, cursor->snapshot->trace->facts->shift_ns, &open->shifted);
     if (cursor->order != CURSOR_BY_ARRIVAL) {
         position->node.time =
             open->lag == 0
@@ -94,6 +99,7 @@ static void close_page(struct cursor *cursor, struct open_page *open)
     cursor->workspace->page_bytes -= open->slice.capacity;
     cursor->workspace->width--;
     buffer_free(&open->slice);
+    buffer_free(&open->shifted);
     free(open);
 }
 
@@ -116,6 +122,7 @@ const struct position *cursor_peek(struct cursor *cursor)
             break;
         struct open_page *open = NEW(struct open_page);
         open->position = (struct position){.node = next->start, .page = next->page};
+        open->position.record.time = snapshot_shift(cursor->snapshot, next->page);
         cursor->next_page++;
         cursor->workspace->width++;
         if (read_next(cursor, open))

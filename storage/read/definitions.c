@@ -101,6 +101,13 @@ static void unload(struct definitions *definitions, struct loaded_interval *load
     free(loaded);
 }
 
+void definitions_hold(struct definitions *definitions, uint32_t id)
+{
+    struct interval_index *index = MAP_FIND(definitions->snapshot->intervals, KEY(0, id));
+    if (index && id != 0)
+        index->uses++;
+}
+
 bool definitions_used(struct definitions *definitions, uint32_t id)
 {
     struct interval_index *index = MAP_FIND(definitions->snapshot->intervals, KEY(0, id));

@@ -26,5 +26,7 @@ void definitions_free(struct definitions *definitions);
 
 /* NULL for id 0. The result lasts until definitions_used() returns true for it. */
 const struct interval *definitions_get(struct definitions *definitions, uint32_t id);
+/* Counts one more, for a record that is kept for later. */
+void definitions_hold(struct definitions *definitions, uint32_t id);
 /* Counts off one of the snapshot's records of the interval. Returns true after the last. */
 bool definitions_used(struct definitions *definitions, uint32_t id);

@@ -61,6 +61,23 @@ static void index_intervals(struct snapshot *snapshot, const BlockHeader *header
     }
 }
 
+int64_t snapshot_shift(const struct snapshot *snapshot, const struct page *page)
+{
+    const bool has_times = page->stream == STREAM_EVENTS || page->stream == STREAM_BUNDLES ||
+                           page->stream == STREAM_SUMMARY || page->stream == STREAM_EXTENTS;
+    return has_times ? snapshot->trace->facts->shift_ns : 0;
+}
+
+static void shift_pages(struct snapshot *snapshot)
+{
+    ARRAY_EACH (page, snapshot->pages.pages) {
+        const int64_t shift = snapshot_shift(snapshot, page);
+        page->time = saturating_add(page->time, shift);
+        page->first = saturating_add(page->first, shift);
+        page->last = saturating_add(page->last, shift);
+    }
+}
+
 static void read_headers(struct snapshot *snapshot)
 {
     struct error error;
@@ -101,6 +118,7 @@ struct snapshot *snapshot_take(struct trace *trace, struct error *error)
 bool snapshot_load(struct snapshot *snapshot, struct error *error)
 {
     read_headers(snapshot);
+    shift_pages(snapshot);
     if (snapshot->failure.code == ERROR_NONE)
         return true;
     *error = snapshot->failure;

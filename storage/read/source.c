@@ -1,5 +1,6 @@
 #include "storage/read/source.h"
 
+#include "storage/read/arranged_output.h"
 #include "storage/read/selector.h"
 
 struct source {
@@ -13,6 +14,7 @@ struct source {
     bool is_past_context;
     struct cursor cursor;
     struct selector *selector;
+    struct arranger *arranger; /* in `output`, if that arranges imported JSON */
 };
 
 /* Those that still wait for a clock come first, since an oversized packet may be cut off. */
@@ -53,6 +55,12 @@ struct source *source_new(struct snapshot *snapshot, const struct placement *pla
         source->directory.keeps_descriptors = source->selects;
         source->output = pftrace_output_new(snapshot, workspace, &pftrace,
                                             source->selects ? &source->directory : NULL, out);
+        if (snapshot->trace->facts->is_json) {
+            struct arranged_output *arranged =
+                arranged_output_new(source->output, &source->definitions);
+            source->output = &arranged->output;
+            source->arranger = arranged->arranger;
+        }
     }
     return source;
 }
@@ -105,7 +113,7 @@ bool source_prepare(struct source *source, struct buffer *out)
     return true;
 }
 
-bool source_peek(struct source *source, int64_t *time)
+static bool peek_input(struct source *source, int64_t *time)
 {
     if (source->selector)
         return selector_peek(source->selector, time);
@@ -115,10 +123,24 @@ bool source_peek(struct source *source, int64_t *time)
     return at != NULL;
 }
 
+bool source_peek(struct source *source, int64_t *time)
+{
+    if (!source->arranger)
+        return peek_input(source, time);
+    const bool has_input = arranger_wants_more(source->arranger) && peek_input(source, time);
+    if (!has_input && arranger_wants_more(source->arranger))
+        arranger_end_input(source->arranger);
+    return arranger_peek(source->arranger, time) || has_input;
+}
+
 void source_step(struct source *source, struct buffer *out)
 {
     struct output *output = source->output;
     output->out = out;
+    if (source->arranger && !arranger_wants_more(source->arranger)) {
+        arranger_step(source->arranger);
+        return;
+    }
     if (source->selector) {
         selector_step(source->selector);
         return;
@@ -139,6 +161,7 @@ size_t source_memory(const struct source *source)
 {
     return sizeof *source + snapshot_memory(source->snapshot) +
            directory_memory(&source->directory) +
+           (source->arranger ? arranger_memory(source->arranger) : 0) +
            (source->selector ? selector_memory(source->selector) : 0);
 }
 

@@ -66,25 +66,30 @@ struct wall_offset wall_offset_at(const StoredTrace *trace, int64_t at)
     if (trace->settings->has_wall_offset)
         return (struct wall_offset){.offset_ns = trace->settings->wall_offset_ns,
                                     .origin = WALL_MANUAL};
-    const OffsetPoint *reading = nearest(trace->facts->realtime, at);
+    const TraceFacts *facts = trace->facts;
+    const int64_t base = saturating_sub(facts->base_time_ns, facts->shift_ns);
+    if (facts->base_time_ns != 0 && is_plausible(saturating_add(facts->end_ns, base)))
+        return (struct wall_offset){.offset_ns = base, .origin = WALL_BASE_TIME};
+    const OffsetPoint *reading = nearest(facts->realtime, at);
     if (reading) {
         struct wall_offset wall = {.offset_ns = reading->offset_ns, .origin = WALL_REALTIME};
         correct(trace, reading, at, &wall);
         /* A clock that was never set says 1970, and arrival is the better guess. */
-        if (is_plausible(saturating_add(reading->time_ns, wall.offset_ns)))
+        if (is_plausible(saturating_add(reading->time_ns, wall.offset_ns))) {
+            wall.offset_ns = saturating_sub(wall.offset_ns, facts->shift_ns);
             return wall;
+        }
     }
-    if (trace->facts->has_events && is_plausible(trace->facts->end_ns))
-        return (struct wall_offset){.origin = WALL_TIMESTAMPS};
+    if (facts->has_events && is_plausible(saturating_sub(facts->end_ns, facts->shift_ns)))
+        return (struct wall_offset){.offset_ns = -facts->shift_ns, .origin = WALL_TIMESTAMPS};
     return (struct wall_offset){.offset_ns = trace->arrival_offset_ns, .origin = WALL_ARRIVAL};
 }
 
 const char *wall_origin_name(enum wall_origin origin)
 {
     static const char *const names[] = {
-        [WALL_MANUAL] = "manual",
-        [WALL_REALTIME] = "realtime",
-        [WALL_TIMESTAMPS] = "timestamps",
+        [WALL_MANUAL] = "manual",     [WALL_BASE_TIME] = "base_time",
+        [WALL_REALTIME] = "realtime", [WALL_TIMESTAMPS] = "timestamps",
         [WALL_ARRIVAL] = "arrival",
     };
     return names[origin];

@@ -7,6 +7,7 @@
 /* In order of preference. */
 enum wall_origin {
     WALL_MANUAL,
+    WALL_BASE_TIME,
     WALL_REALTIME,
     WALL_TIMESTAMPS,
     WALL_ARRIVAL

@@ -166,7 +166,9 @@ bool follower_recall(struct follower *follower, struct past *past, struct error 
 
 void follower_describe(struct follower *follower, const StoredTrace *trace)
 {
-    const struct wall_offset wall = wall_offset_at(trace, INT64_MAX);
+    /* Live records are not shifted, since a later one may call for more. */
+    struct wall_offset wall = wall_offset_at(trace, INT64_MAX);
+    wall.offset_ns = saturating_add(wall.offset_ns, trace->facts->shift_ns);
     if (!follower->trace)
         json_origin_init(&follower->origin, trace_id_format(trace_id_of(trace->id)).text,
                          trace->source, wall.offset_ns);

@@ -1,5 +1,6 @@
 #include "storage/tail/recorder.h"
 
+#include "protocol/arrange/live.h"
 #include "protocol/events/bundles.h"
 #include "protocol/wire/perfetto.h"
 #include "storage/block/rows.h"
@@ -140,7 +141,9 @@ static void write_record(struct recorder *recorder, const struct record *record,
 {
     if (record->notes.size > 0)
         write_clocks(recorder, notes_read(record->notes).clock_records, out);
-    pftrace_write(recorder->writer, record, interval, out);
+    struct record written = *record;
+    if (!recorder->facts.is_json || live_record(&written, &recorder->storage))
+        pftrace_write(recorder->writer, &written, interval, out);
 }
 
 static void write_rows(struct recorder *recorder, struct buffer *pending, struct buffer *out)

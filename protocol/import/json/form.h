@@ -10,10 +10,11 @@
  *   C            a TYPE_COUNTER for each series, on a counter track of the process
  *   M            thread and process descriptors, each with only what its event said: a name, labels
  *                or legacy_sort_index. Any other is the text of a ChromeLegacyJsonTrace
- *   T with dur   Perfetto's thread state: as an X, on a child track of the thread
+ *   T with dur   Perfetto's thread state: as an X, on a child track of the thread; and if it is
+ *                Running, two scheduler switches
  *   the rest     a legacy event with the file's phase, on the thread's track: b e n S T p F, s t f,
- *                N O D, P, R and unknown ones. `id` and `id2.global` are unscoped_id, `id2.local`
- *                is local_id with pid_override, and `scope` is id_scope. An id that is neither an
+ *                N O D, P, R and unknown ones. `id` is unscoped_id, `id2` global_id or else
+ *                local_id with pid_override, and `scope` is id_scope. An id that is neither an
  *                integer nor "0x..." is hashed. An object's snapshot is its annotation "snapshot"
  *   bind_id      bind_id and flow_direction in the legacy event, which may have no phase
  *   samples      each is a P event, with its `sf` and `weight` in OTHER_KEYS
