@@ -27,6 +27,10 @@ def download(url):
         return sum(iter(lambda: body.readinto(room), 0))
 
 
+def peak_mib(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
 def measure(name, build, data, step):
     """`step` takes the server's URL and returns the bytes that it moved."""
     command = [build / "bin/tracewelld", "--data", data, "--listen", "127.0.0.1:0"]
@@ -36,12 +40,10 @@ def measure(name, build, data, step):
             started = time.monotonic()
             size = step(url)
             seconds = time.monotonic() - started
-            status = Path(f"/proc/{server.pid}/status").read_text()
-            peak_mib = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
             ticks = Path(f"/proc/{server.pid}/stat").read_text().split()[13:15]
             cpu_seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
             print(f"{name:8} {size / MB:9.1f} MB {seconds:7.2f} s {size / MB / seconds:7.1f} MB/s"
-                  f" {cpu_seconds:7.2f} s of CPU {peak_mib:6.0f} MiB", flush=True)
+                  f" {cpu_seconds:7.2f} s of CPU {peak_mib(server.pid):6.0f} MiB", flush=True)
             return json.load(request(f"{url}/v1/traces"))["traces"][0]
         finally:
             server.terminate()
