@@ -15,14 +15,21 @@ struct extent {
     struct map_key key;
 };
 
-/* What is known to be read of a key that pairs. */
+/* A begin or an end that is read in any case. */
+struct step {
+    struct span span;
+    int64_t depth; /* begins less ends so far, this one included */
+};
+
+/* What is known of a key that pairs. */
 struct known {
-    ARRAY(struct span) marks; /* in order of time */
+    ARRAY(struct step) steps; /* in order of time */
     ARRAY(struct span) live;
 };
 
 struct planner {
     struct plan *plan;
+    struct window window;
     struct earlier_uses *earlier;
     struct snapshot *snapshot;
     struct workspace *workspace;
@@ -51,6 +58,11 @@ static bool is_summarised(const struct snapshot *snapshot, const struct page *pa
     return snapshot->is_summarised.items[snapshot_block_of(snapshot, page)];
 }
 
+static int64_t depth_before(const struct known *known, size_t step)
+{
+    return step > 0 ? known->steps.items[step - 1].depth : 0;
+}
+
 static void collect_marks(struct planner *planner)
 {
     struct moments moments;
@@ -66,9 +78,12 @@ static void collect_marks(struct planner *planner)
         marks_read(moment, &marks);
         if (marks.count > 0 && marks.items[0].role <= MARK_END) {
             struct known *known = MAP_AT(planner->keys, marks.items[0].key);
-            ARRAY_PUSH(known->marks,
-                       (struct span){moment->time, moment->time,
-                                     snapshot_block_of(planner->snapshot, moments.page)});
+            const struct step step = {
+                {moment->time, moment->time, snapshot_block_of(planner->snapshot, moments.page)},
+                depth_before(known, known->steps.count) +
+                    (marks.items[0].role == MARK_BEGIN ? 1 : -1),
+            };
+            ARRAY_PUSH(known->steps, step);
         }
     }
     moments_free(&moments);
@@ -85,23 +100,66 @@ static bool interleave(const struct span *a, const struct span *b)
     return a->block != b->block && !ends_before(a, b) && !ends_before(b, a);
 }
 
-static bool is_disturbed(const struct known *known, const struct span *extent)
+static bool holds_edge(const struct span *span, int64_t edge)
+{
+    return span->first < edge && edge <= span->last;
+}
+
+static size_t first_step_from(const struct known *known, int64_t time)
 {
     size_t at = 0;
-    for (size_t end = known->marks.count; at < end;) {
+    for (size_t end = known->steps.count; at < end;) {
         const size_t middle = (at + end) / 2;
-        if (known->marks.items[middle].last < extent->first)
+        if (known->steps.items[middle].span.first < time)
             at = middle + 1;
         else
             end = middle;
     }
-    for (; at < known->marks.count && known->marks.items[at].first <= extent->last; at++)
-        if (interleave(&known->marks.items[at], extent))
+    return at;
+}
+
+/* Whether the depth falls to `depth` at some step between two times. Inside a live extent the steps
+ * say too little to tell. */
+static bool falls_to(const struct known *known, int64_t depth, int64_t after, int64_t before)
+{
+    for (size_t i = first_step_from(known, saturating_add(after, 1));
+         i < known->steps.count && known->steps.items[i].span.first < before; i++) {
+        const struct step *step = &known->steps.items[i];
+        bool is_sure = step->depth <= depth;
+        for (size_t j = 0; is_sure && j < known->live.count; j++)
+            is_sure = step->span.first < known->live.items[j].first ||
+                      step->span.first >= known->live.items[j].last;
+        if (is_sure)
             return true;
-    for (size_t i = known->live.count; i-- > 0;)
-        if (interleave(&known->live.items[i], extent))
-            return true;
+    }
     return false;
+}
+
+/* Marks of another block inside an extent may change which begin an end closes. That is common on
+ * tracks that many threads share, and matters only to slices that are open at an edge of the
+ * window: those that were begun within an earlier extent, or are ended within a later one. */
+static bool must_be_read(const struct known *known, const struct span *extent, struct window window)
+{
+    bool is_disturbed = false;
+    ARRAY_EACH (live, known->live) {
+        if (interleave(live, extent) &&
+            (holds_edge(live, window.from) || holds_edge(live, window.to)))
+            return true;
+        is_disturbed |= interleave(live, extent);
+    }
+    size_t at = first_step_from(known, extent->first);
+    const int64_t depth_at_start = depth_before(known, at);
+    int64_t lowest = depth_at_start;
+    for (; at < known->steps.count && known->steps.items[at].span.first <= extent->last; at++) {
+        is_disturbed |= interleave(&known->steps.items[at].span, extent);
+        lowest = MIN(lowest, known->steps.items[at].depth);
+    }
+    if (!is_disturbed)
+        return false;
+    if (extent->last < window.from)
+        return depth_before(known, at) > lowest &&
+               !falls_to(known, lowest, extent->last, window.from);
+    return lowest < depth_at_start && !falls_to(known, lowest, window.to, extent->first);
 }
 
 static void make_live(struct planner *planner, const struct extent *extent)
@@ -116,13 +174,9 @@ static void make_live(struct planner *planner, const struct extent *extent)
     }
 }
 
-static bool holds_edge(const struct span *span, int64_t edge)
+static void read_extents(struct planner *planner)
 {
-    return span->first < edge && edge <= span->last;
-}
-
-static void read_extents(struct planner *planner, struct window window)
-{
+    const struct window window = planner->window;
     struct cursor cursor;
     cursor_init(&cursor, planner->snapshot, planner->workspace, CURSOR_BY_ARRIVAL);
     cursor_add_stream(&cursor, STREAM_EXTENTS);
@@ -152,7 +206,7 @@ static void spread_liveness(struct planner *planner)
         for (size_t i = 0; i < before; i++) {
             const struct extent extent = planner->extents.items[i];
             const struct known *known = MAP_FIND(planner->keys, extent.key);
-            if (known && is_disturbed(known, &extent.span))
+            if (known && must_be_read(known, &extent.span, planner->window))
                 make_live(planner, &extent);
             else if (known)
                 planner->extents.items[planner->extents.count++] = extent;
@@ -160,8 +214,9 @@ static void spread_liveness(struct planner *planner)
     }
 }
 
-static bool is_needed(const struct planner *planner, const struct page *page, struct window window)
+static bool is_needed(const struct planner *planner, const struct page *page)
 {
+    const struct window window = planner->window;
     const struct window *needed = &planner->needed[snapshot_block_of(planner->snapshot, page)];
     if (!holds_events(page))
         return page->stream == STREAM_SUMMARY && !window_is_whole(window);
@@ -176,6 +231,7 @@ void plan_window(struct plan *plan, struct window window, struct moments *moment
     struct snapshot *snapshot = moments->cursor.snapshot;
     const size_t blocks = snapshot->blocks.blocks.count;
     struct planner planner = {.plan = plan,
+                              .window = window,
                               .earlier = earlier,
                               .snapshot = snapshot,
                               .workspace = moments->cursor.workspace,
@@ -188,14 +244,14 @@ void plan_window(struct plan *plan, struct window window, struct moments *moment
     }
     if (has_summary && !window_is_whole(window)) {
         collect_marks(&planner);
-        read_extents(&planner, window);
+        read_extents(&planner);
         spread_liveness(&planner);
     }
     ARRAY_EACH (page, snapshot->pages.pages)
-        if (is_needed(&planner, page, window))
+        if (is_needed(&planner, page))
             cursor_add_page(&moments->cursor, page);
     MAP_EACH (known, planner.keys) {
-        ARRAY_FREE(known->marks);
+        ARRAY_FREE(known->steps);
         ARRAY_FREE(known->live);
     }
     MAP_FREE(planner.keys);
