@@ -137,19 +137,18 @@ static bool falls_to(const struct known *known, int64_t depth, int64_t after, in
 
 /* Marks of another block inside an extent may change which begin an end closes. That is common on
  * tracks that many threads share, and matters only to slices that are open at an edge of the
- * window: those that were begun within an earlier extent, or are ended within a later one. */
+ * window: those that were begun within an earlier extent, or are ended within a later one. The
+ * steps tell which those are, except next to a live extent, whose other marks are not among them.
+ */
 static bool must_be_read(const struct known *known, const struct span *extent, struct window window)
 {
-    bool is_disturbed = false;
-    ARRAY_EACH (live, known->live) {
-        if (interleave(live, extent) &&
-            (holds_edge(live, window.from) || holds_edge(live, window.to)))
+    ARRAY_EACH (live, known->live)
+        if (interleave(live, extent))
             return true;
-        is_disturbed |= interleave(live, extent);
-    }
     size_t at = first_step_from(known, extent->first);
     const int64_t depth_at_start = depth_before(known, at);
     int64_t lowest = depth_at_start;
+    bool is_disturbed = false;
     for (; at < known->steps.count && known->steps.items[at].span.first <= extent->last; at++) {
         is_disturbed |= interleave(&known->steps.items[at].span, extent);
         lowest = MIN(lowest, known->steps.items[at].depth);
