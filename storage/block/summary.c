@@ -5,16 +5,29 @@
 #include "protocol/wire/encoder.h"
 #include "storage/block/block.h"
 
-/* The first event on a track, which may name it. */
-struct opener {
-    uint32_t interval;
+/* A time between two marks of a key when none of its slices was open. */
+struct pause {
+    int64_t from;
+    int64_t to;
+};
+
+/* What an account does not keep. Pauses divide its extent, so that blocks which overlap only at
+ * their ends do not form one long chain. They are taken at doubling distances, and the last two are
+ * kept. */
+struct history {
+    uint32_t interval;  /* of its first event, which may name its track */
     size_t name_offset; /* into `names` */
     size_t name_size;
+    int64_t time;        /* of its last mark */
+    uint64_t next_pause; /* in moments */
+    size_t pause_count;
+    struct pause pauses[2];
 };
 
 struct summary {
-    ARRAY(struct opener) openers; /* one for each account */
+    ARRAY(struct history) histories; /* one for each account */
     struct buffer names;
+    uint64_t moments;
     struct ledger ledger;
     struct bundle_queue bundles;
     uint64_t bundle_count;
@@ -27,14 +40,27 @@ struct summary *summary_new(void)
     return summary;
 }
 
-static void add_opener(struct summary *summary, const struct record *record, bool is_on_track)
+static void add_history(struct summary *summary, const struct record *record, bool is_on_track)
 {
-    struct opener opener = {.name_offset = summary->names.size};
+    struct history history = {.name_offset = summary->names.size,
+                              .time = INT64_MAX,
+                              .next_pause = summary->moments + summary->moments / 4};
     if (is_on_track)
         mark_write_name(record, &summary->names);
-    opener.name_size = summary->names.size - opener.name_offset;
-    opener.interval = opener.name_size > 0 ? record->interval : 0;
-    ARRAY_PUSH(summary->openers, opener);
+    history.name_size = summary->names.size - history.name_offset;
+    history.interval = history.name_size > 0 ? record->interval : 0;
+    ARRAY_PUSH(summary->histories, history);
+}
+
+static void note_time(struct summary *summary, struct history *history, int64_t time, bool is_idle)
+{
+    if (is_idle && time > history->time && summary->moments >= history->next_pause) {
+        history->pauses[0] = history->pauses[history->pause_count > 1];
+        history->pauses[history->pause_count > 0] = (struct pause){history->time, time};
+        history->pause_count += history->pause_count < COUNT_OF(history->pauses);
+        history->next_pause = 2 * summary->moments;
+    }
+    history->time = time;
 }
 
 /* An end that may not match the top begin stays, and shields what is below it from later ends. */
@@ -42,12 +68,17 @@ static void add_moment(struct summary *summary, const struct moment *moment)
 {
     struct marks marks;
     marks_read(moment, &marks);
+    summary->moments++;
     for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
         struct account *account = ledger_account(&summary->ledger, mark->key, moment->time);
-        if (MAP_COUNT(summary->ledger.accounts) > summary->openers.count)
-            add_opener(summary, moment->record, key_family(mark->key) == FAMILY_TRACK || key_family(mark->key) == FAMILY_ASYNC);
+        if (MAP_COUNT(summary->ledger.accounts) > summary->histories.count)
+            add_history(summary, moment->record,
+                        key_family(mark->key) == FAMILY_TRACK ||
+                            key_family(mark->key) == FAMILY_ASYNC);
         const struct mark *top =
             account->depth > 0 ? &account->entries.items[account->depth - 1].mark : NULL;
+        note_time(summary, &summary->histories.items[account - summary->ledger.accounts.values],
+                  moment->time, mark->role != MARK_VALUE && (!top || top->role == MARK_END));
         if (mark->role == MARK_INSTANT)
             account->has_dropped = true;
         else if (mark->role == MARK_END && top && top->role == MARK_BEGIN &&
@@ -89,14 +120,20 @@ static void write_extents(const struct summary *summary, struct record_sink *sin
         body.size = 0;
         encode_varint(&body, key_family(key));
         encode_varint(&body, key.low);
-        const struct opener *opener = &summary->openers.items[account - ledger->accounts.values];
-        if (opener->name_size > 0)
-            buffer_append(&body, (struct bytes){summary->names.data + opener->name_offset,
-                                                opener->name_size});
+        const struct history *history =
+            &summary->histories.items[account - ledger->accounts.values];
+        if (history->name_size > 0)
+            buffer_append(&body, (struct bytes){summary->names.data + history->name_offset,
+                                                history->name_size});
         struct record extent = record_at(RECORD_METADATA, account->first, buffer_bytes(&body));
-        extent.interval = opener->interval;
-        extent.last = account->last;
+        extent.interval = history->interval;
         extent.machine = key_machine(key);
+        for (size_t i = 0; i < history->pause_count; i++) {
+            extent.last = history->pauses[i].from;
+            sink->add(sink, STREAM_EXTENTS, &extent);
+            extent.time = extent.first = history->pauses[i].to;
+        }
+        extent.last = account->last;
         sink->add(sink, STREAM_EXTENTS, &extent);
     }
     buffer_free(&body);
@@ -114,7 +151,7 @@ void summary_finish(struct summary *summary, struct record_sink *sink)
     ARRAY_EACH (entry, left.entries)
         sink->add(sink, STREAM_SUMMARY, &(*entry)->record);
     write_extents(summary, sink);
-    ARRAY_FREE(summary->openers);
+    ARRAY_FREE(summary->histories);
     buffer_free(&summary->names);
     ARRAY_FREE(left.entries);
     bundle_queue_free(&summary->bundles);

@@ -3,7 +3,8 @@
  * STREAM_SUMMARY holds what the block leaves behind, as records: begins and ends that it does not
  * pair, and the last of each value. Replaying those has the same effect as replaying the block.
  * STREAM_EXTENTS holds, for each key that had anything left out, the times of its first and last
- * marks. Between them the summary does not stand in for the block. */
+ * marks. Between them the summary does not stand in for the block, apart from
+ * pauses, which divide an extent into several rows. */
 #pragma once
 
 #include "protocol/base/map.h"

@@ -3,6 +3,8 @@
 #include "protocol/events/marks.h"
 #include "storage/block/summary.h"
 
+#define NO_TIMES ((struct window){INT64_MAX, INT64_MIN})
+
 /* The times of one key in one block; a single mark has `first` equal to `last`. */
 struct span {
     int64_t first;
@@ -161,12 +163,18 @@ static bool must_be_read(const struct known *known, const struct span *extent, s
     return lowest < depth_at_start && !falls_to(known, lowest, window.to, extent->first);
 }
 
+static void widen(struct window *times, const struct span *span)
+{
+    *times = (struct window){MIN(times->from, span->first), MAX(times->to, span->last)};
+}
+
 static void make_live(struct planner *planner, const struct extent *extent)
 {
-    struct window *needed = &planner->needed[extent->span.block];
-    *MAP_AT(planner->plan->live, live_key(extent->span.block, extent->key)) = true;
-    needed->from = MIN(needed->from, extent->span.first);
-    needed->to = MAX(needed->to, extent->span.last);
+    const struct map_key key = live_key(extent->span.block, extent->key);
+    if (!MAP_FIND(planner->plan->live, key))
+        *MAP_AT(planner->plan->live, key) = NO_TIMES;
+    widen(MAP_AT(planner->plan->live, key), &extent->span);
+    widen(&planner->needed[extent->span.block], &extent->span);
     if (pairs(extent->key)) {
         struct known *known = MAP_AT(planner->keys, extent->key);
         ARRAY_PUSH(known->live, extent->span);
@@ -238,7 +246,7 @@ void plan_window(struct plan *plan, struct window window, struct moments *moment
     bool has_summary = false;
     *plan = (struct plan){.snapshot = snapshot};
     for (size_t i = 0; i < blocks; i++) {
-        planner.needed[i] = (struct window){INT64_MAX, INT64_MIN};
+        planner.needed[i] = NO_TIMES;
         has_summary |= snapshot->is_summarised.items[i];
     }
     if (has_summary && !window_is_whole(window)) {
@@ -258,11 +266,12 @@ void plan_window(struct plan *plan, struct window window, struct moments *moment
     free(planner.needed);
 }
 
-bool plan_takes(const struct plan *plan, const struct page *page, struct map_key key)
+bool plan_takes(const struct plan *plan, const struct page *page, struct map_key key, int64_t time)
 {
-    const bool is_live =
-        !is_summarised(plan->snapshot, page) ||
+    const struct window *live =
         MAP_FIND(plan->live, live_key(snapshot_block_of(plan->snapshot, page), key));
+    const bool is_live =
+        !is_summarised(plan->snapshot, page) || (live && live->from <= time && time <= live->to);
     return is_live != (page->stream == STREAM_SUMMARY);
 }
 

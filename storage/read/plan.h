@@ -20,16 +20,18 @@ static inline bool window_is_whole(struct window window)
 
 struct plan {
     const struct snapshot *snapshot;
-    MAP(bool) live; /* by block and key */
+    MAP(struct window) live; /* by block and key; closed at both ends */
 };
 
 /* Hears of each key that a summarised block uses, with its first use there. */
 struct earlier_uses {
-    void (*note)(struct earlier_uses *earlier, const struct record *use, struct map_key key, size_t block, struct bytes name);
+    void (*note)(struct earlier_uses *earlier, const struct record *use, struct map_key key,
+                 size_t block, struct bytes name);
 };
 
 /* Adds the pages to `moments`. */
-void plan_window(struct plan *plan, struct window window, struct moments *moments, struct earlier_uses *earlier);
+void plan_window(struct plan *plan, struct window window, struct moments *moments,
+                 struct earlier_uses *earlier);
 /* Whether a mark outside the window counts, given the page that it came from. */
-bool plan_takes(const struct plan *plan, const struct page *page, struct map_key key);
+bool plan_takes(const struct plan *plan, const struct page *page, struct map_key key, int64_t time);
 void plan_free(struct plan *plan);

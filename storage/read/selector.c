@@ -144,7 +144,7 @@ static bool counts(const struct selector *selector, const struct mark *mark)
 {
     const struct page *page = selector->moments.page;
     return !(mark->is_extra && page->stream == STREAM_SUMMARY) &&
-           plan_takes(&selector->plan, page, mark->key);
+           plan_takes(&selector->plan, page, mark->key, selector->moments.moment.time);
 }
 
 static void note_use(struct selector *selector, const struct moment *moment,
