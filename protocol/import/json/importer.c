@@ -307,7 +307,7 @@ static struct bytes run(struct json_importer *importer, struct bytes text)
     if (tokens_memory(&importer->tokens) + importer->converter.event.capacity +
             importer->converter.other.capacity >
         KEPT_SCRATCH_BYTES) {
-        tokens_free(&importer->tokens);
+        json_tokens_free(&importer->tokens);
         buffer_free(&importer->converter.event);
         buffer_free(&importer->converter.other);
     }
@@ -451,7 +451,7 @@ void json_importer_free(struct json_importer *importer)
     buffer_free(&importer->converter.definitions);
     buffer_free(&importer->converter.event);
     buffer_free(&importer->converter.other);
-    tokens_free(&importer->tokens);
+    json_tokens_free(&importer->tokens);
     buffer_free(&importer->carry);
     buffer_free(&importer->text);
     MESSAGE_FREE(importer->state);

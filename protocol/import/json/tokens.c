@@ -250,7 +250,7 @@ enum verdict tokens_read(struct tokens *tokens, struct bytes *input)
     return tokens->fault ? READ_BAD : READ_SHORT;
 }
 
-void tokens_free(struct tokens *tokens)
+void json_tokens_free(struct tokens *tokens)
 {
     ARRAY_FREE(tokens->list);
     buffer_free(&tokens->unescaped);

@@ -36,7 +36,7 @@ enum verdict {
 
 /* Skips white space and reads a value, which it removes from `input` if it is whole. */
 enum verdict tokens_read(struct tokens *tokens, struct bytes *input);
-void tokens_free(struct tokens *tokens);
+void json_tokens_free(struct tokens *tokens);
 size_t tokens_memory(const struct tokens *tokens);
 
 /* Appends the contents of a string, of which `input` is a part. Returns true if it has also taken
