@@ -141,7 +141,8 @@ def compare_speed(store, trace, trace_id, upload_seconds):
     with store.serve() as url:
         url += f"/v1/traces/{trace_id}/download"
         _, seconds = timed(download, url)
-        show("download", seconds, "s", f"{load.seconds / seconds:.1f} times as fast" if load else "")
+        show("download", seconds, "s",
+             f"{load.seconds / seconds:.1f} times as fast" if load else "")
         try:
             _, seconds = timed(download, url + "?format=json")
         except urllib.error.HTTPError as error:
