@@ -1,7 +1,10 @@
 /* Turning a selection into a query. Users' text is only ever bound as a value. */
 #include "storage/catalog/schema.h"
 
+#define RARE_LABEL_TRACES 2000
+
 struct query {
+    struct database *database;
     struct buffer text;
     ARRAY(struct sql_value) values;
     ARRAY(char *) patterns;
@@ -24,6 +27,20 @@ static const char *sqlite_glob(struct query *query, const char *glob)
     return pattern;
 }
 
+/* The traces with a rare label are best fetched and sorted, and those with a common one found by
+ * walking the list. SQLite cannot tell which is which. */
+static bool is_rare(struct database *database, const struct selection *selection, const char *key)
+{
+    int64_t left = RARE_LABEL_TRACES;
+    ARRAY_EACH (label, selection->labels)
+        if (strcmp(label->key, key) == 0)
+            left -= SQL_RUN(
+                database,
+                "SELECT count(*) FROM (SELECT 1 FROM labels WHERE key = ? AND value = ? LIMIT ?)",
+                SQL_TEXT(key), SQL_TEXT(label->value), SQL_INT(left));
+    return left > 0;
+}
+
 static void select_labels(struct query *query, const struct selection *selection)
 {
     ARRAY_EACH (label, selection->labels) {
@@ -32,8 +49,12 @@ static void select_labels(struct query *query, const struct selection *selection
             first++;
         if (first != label)
             continue;
-        add(query, " AND row IN (SELECT row FROM labels WHERE key = ? AND value IN (NULL",
-            SQL_TEXT(label->key));
+        add(query,
+            is_rare(query->database, selection, label->key)
+                ? " AND row IN (SELECT row FROM labels WHERE"
+                : " AND EXISTS (SELECT 1 FROM labels WHERE labels.row = traces.row AND",
+            SQL_NO_VALUES);
+        add(query, " key = ? AND value IN (NULL", SQL_TEXT(label->key));
         ARRAY_EACH (other, selection->labels)
             if (strcmp(other->key, label->key) == 0)
                 add(query, ", ?", SQL_TEXT(other->value));
@@ -76,7 +97,9 @@ bool catalog_list(struct catalog *catalog, const struct selection *selection,
                   struct list_cursor from, size_t limit, struct trace_list *list,
                   struct error *error)
 {
-    struct query query = {0};
+    struct database *database = &catalog->database;
+    struct query query = {.database = database};
+    database_begin(database);
     add(&query, "SELECT ifnull(preview, saved) FROM traces WHERE is_listed", SQL_NO_VALUES);
     select_traces(&query, selection);
     if (from.received_ns != 0) {
@@ -86,9 +109,7 @@ bool catalog_list(struct catalog *catalog, const struct selection *selection,
     add(&query, " ORDER BY received_ns DESC, id DESC LIMIT ? + 1", SQL_INT(MIN(limit, INT32_MAX)));
     ARRAY_PUSH(query.values, SQL_NO_VALUES);
 
-    struct database *database = &catalog->database;
     *list = (struct trace_list){0};
-    database_begin(database);
     sqlite3_stmt *rows = database_prepare(database, buffer_string(&query.text), query.values.items);
     read_page(database, rows, limit, list);
     sqlite3_finalize(rows);

@@ -8,7 +8,7 @@ struct catalog {
     struct database database;
 };
 
-#define CATALOG_VERSION "1"
+#define CATALOG_VERSION "2"
 
 /* In `traces`, `saved` is the StoredTrace from `pack`, and `preview` a later one; the columns after
  * them are for listing, and follow the later. `mentions` says which packs hold anything of a trace,
@@ -17,7 +17,7 @@ struct catalog {
     "CREATE TABLE packs(number INTEGER PRIMARY KEY, size, is_damaged, live_bytes);"                \
     "CREATE TABLE traces(row INTEGER PRIMARY KEY, id UNIQUE, pack, saved, preview, key,"           \
     "  is_listed, source TEXT, state, keep, received_ns, start_ns, end_ns, size, is_gathered);"    \
-    "CREATE INDEX by_arrival ON traces(received_ns, id) WHERE is_listed;"                          \
+    "CREATE INDEX by_arrival ON traces(received_ns, id, state, start_ns, end_ns) WHERE is_listed;" \
     "CREATE INDEX by_source ON traces(source, received_ns, id);"                                   \
     "CREATE INDEX by_key ON traces(key) WHERE key NOT NULL;"                                       \
     "CREATE INDEX by_pack ON traces(pack);"                                                        \
