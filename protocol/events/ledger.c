@@ -26,8 +26,9 @@ struct entry *ledger_add(struct ledger *ledger, struct account *account,
 {
     /* A compact switch names only the next task, so the one before it is needed too. */
     const size_t values_kept = key_family(mark->key) == FAMILY_SWITCH ? 2 : 1;
-    if (mark->role == MARK_VALUE && account->depth == values_kept)
-        account_remove(account, 0);
+    const size_t firsts_kept = ledger->keeps_first_states && key_family(mark->key) == FAMILY_STATE;
+    if (mark->role == MARK_VALUE && account->depth == firsts_kept + values_kept)
+        account_remove(account, firsts_kept);
     if (account->depth == account->entries.count)
         ARRAY_PUSH(account->entries, (struct entry){0});
     struct entry *entry = &account->entries.items[account->depth++];
@@ -75,8 +76,7 @@ struct entry_list ledger_list(struct ledger *ledger)
         for (size_t i = 0; i < account->depth; i++) {
             struct entry *entry = &account->entries.items[i];
             if (entry->mark.is_extra)
-                entry->record =
-                    mark_counter_event(&entry->mark, entry->record.time, &entry->storage);
+                entry->record = mark_event(&entry->mark, entry->record.time, &entry->storage);
             ARRAY_PUSH(list.entries, entry);
         }
     }

@@ -24,6 +24,7 @@ struct account {
 struct ledger {
     MAP(struct account) accounts;
     uint64_t arrivals;
+    bool keeps_first_states; /* which end the states that came before the ledger began */
 };
 
 struct entry_list {

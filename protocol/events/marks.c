@@ -79,7 +79,9 @@ static bool read_slice_mark(const struct moment *moment, struct track_event *eve
         moment->record->notes.size > 0 ? notes_read(moment->record->notes).scope : 0;
     const uint32_t machine = moment->record->machine;
     *mark = (struct mark){
-        .role = phase == 'B' || phase == 'b' || phase == 'S' ? MARK_BEGIN : phase == 'E' || phase == 'e' || phase == 'F' ? MARK_END : MARK_INSTANT,
+        .role = phase == 'B' || phase == 'b' || phase == 'S'   ? MARK_BEGIN
+                : phase == 'E' || phase == 'e' || phase == 'F' ? MARK_END
+                                                               : MARK_INSTANT,
         .key = is_async ? mark_key(machine, FAMILY_ASYNC, async_id(legacy, scope))
                : event->uuid != 0
                    ? mark_key(machine, FAMILY_TRACK, event->uuid)
@@ -137,16 +139,18 @@ static void read_track_event(const struct moment *moment, struct bytes bytes, st
         }
     }
     if (event.type == TYPE_COUNTER || event.type == TYPE_STATE)
-        marks->items[0] =
-            (struct mark){.role = MARK_VALUE,
-                          .key = mark_key(moment->record->machine, FAMILY_COUNTER, event.uuid)};
+        marks->items[0] = (struct mark){
+            .role = MARK_VALUE,
+            .key = mark_key(moment->record->machine,
+                            event.type == TYPE_STATE ? FAMILY_STATE : FAMILY_COUNTER, event.uuid)};
     else if (event.type == TYPE_INSTANT && event.uuid != 0 && !event.legacy.data)
         marks->items[0] =
             (struct mark){.role = MARK_INSTANT,
                           .key = mark_key(moment->record->machine, FAMILY_TRACK, event.uuid)};
     else if (!read_slice_mark(moment, &event, &marks->items[0]))
         memmove(marks->items, marks->items + 1, --marks->count * sizeof *marks->items);
-    const struct legacy_flow flow = event.legacy.data ? legacy_flow_read(event.legacy) : (struct legacy_flow){0};
+    const struct legacy_flow flow =
+        event.legacy.data ? legacy_flow_read(event.legacy) : (struct legacy_flow){0};
     if (flow.step == FLOW_STARTS)
         add_mark(marks, moment, MARK_INSTANT, FAMILY_FLOW, flow.id);
 }
@@ -238,15 +242,16 @@ void moment_isolate(const struct moment *moment, struct record *record, struct b
     }
 }
 
-struct record mark_counter_event(const struct mark *extra, int64_t time, struct buffer *storage)
+struct record mark_event(const struct mark *mark, int64_t time, struct buffer *storage)
 {
     storage->size = 0;
     const size_t event = encode_begin(storage, PACKET_TRACK_EVENT);
-    encode_uint(storage, EVENT_TYPE, TYPE_COUNTER);
-    encode_uint(storage, EVENT_TRACK_UUID, extra->key.low);
-    encode_double(storage, EVENT_DOUBLE_VALUE, extra->value);
+    encode_uint(storage, EVENT_TYPE, mark->is_extra ? TYPE_COUNTER : TYPE_STATE);
+    encode_uint(storage, EVENT_TRACK_UUID, mark->key.low);
+    if (mark->is_extra)
+        encode_double(storage, EVENT_DOUBLE_VALUE, mark->value);
     encode_end(storage, event);
     struct record record = record_at(RECORD_TRACK_EVENT, time, buffer_bytes(storage));
-    record.machine = key_machine(extra->key);
+    record.machine = key_machine(mark->key);
     return record;
 }

@@ -27,7 +27,8 @@ enum family {
     FAMILY_TASK = 8,
     FAMILY_STATS = 9,
     FAMILY_SPAN = 10,     /* records that have a duration of their own */
-    FAMILY_FLOW = 11, /* the starts of legacy flows, which Perfetto never forgets */
+    FAMILY_FLOW = 11,     /* the starts of legacy flows, which Perfetto never forgets */
+    FAMILY_STATE = 12,    /* values that last until the next, which is their end */
     FAMILY_REPLAY = 0x80, /* a flag: begins and ends that are only to be written again */
 };
 
@@ -68,7 +69,7 @@ void marks_read(const struct moment *moment, struct marks *marks);
 /* Appends the fields that name a track event. */
 void mark_write_name(const struct record *event, struct buffer *out);
 
-/* These make a record in `storage`: of the moment without the rest of its bundle, and of an extra
- * counter as an event of its own. */
+/* These make a record in `storage`: of the moment without the rest of its bundle, and of an
+ * extra counter or the end of a state, as an event of its own. */
 void moment_isolate(const struct moment *moment, struct record *record, struct buffer *storage);
-struct record mark_counter_event(const struct mark *extra, int64_t time, struct buffer *storage);
+struct record mark_event(const struct mark *mark, int64_t time, struct buffer *storage);

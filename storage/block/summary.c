@@ -37,6 +37,7 @@ struct summary *summary_new(void)
 {
     struct summary *summary = NEW(struct summary);
     summary->bundles.skips_wakings = true;
+    summary->ledger.keeps_first_states = true;
     return summary;
 }
 

@@ -196,7 +196,8 @@ static void read_extents(struct planner *planner)
         if (key_family(extent.key) == FAMILY_FLOW)
             continue;
         if (holds_edge(&extent.span, window.from) ||
-            (pairs(extent.key) && holds_edge(&extent.span, window.to)))
+            ((pairs(extent.key) || key_family(extent.key) == FAMILY_STATE) &&
+             holds_edge(&extent.span, window.to)))
             make_live(planner, &extent);
         else if (pairs(extent.key))
             ARRAY_PUSH(planner->extents, extent);

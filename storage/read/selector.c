@@ -158,6 +158,23 @@ static void note_use(struct selector *selector, const struct moment *moment,
                  buffer_bytes(&selector->storage));
 }
 
+/* A state that was written must be ended by the next, even if that one is not wanted. */
+static bool change_state(struct selector *selector, const struct moment *moment,
+                         const struct mark *mark, bool passes)
+{
+    struct ledger *ledger = &selector->pairing.ledger;
+    struct account *account = ledger_account(ledger, mark->key, moment->time);
+    const bool was_wanted = account->depth > 0 && account->entries.items[0].is_wanted;
+    ledger_add(ledger, account, moment, mark)->is_wanted = passes;
+    selector->open_slices = selector->open_slices + passes - was_wanted;
+    if (was_wanted && !passes && selector->output->write_record) {
+        const struct record end = mark_event(mark, moment->time, &selector->storage);
+        write_record(selector, &end);
+        return false;
+    }
+    return passes || was_wanted;
+}
+
 /* Follows a begin or an end, and returns whether it is wanted, given whether it `passes` by itself.
  */
 static bool pair(struct selector *selector, const struct moment *moment, const struct mark *mark,
@@ -168,6 +185,8 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
     if (selector->stage == BEFORE ? mark->role != MARK_VALUE
                                   : key_family(mark->key) == FAMILY_ASYNC)
         note_use(selector, moment, mark);
+    if (key_family(mark->key) == FAMILY_STATE)
+        return change_state(selector, moment, mark, passes);
     if (mark->role > MARK_END)
         return passes;
     struct record stand_in;
@@ -292,7 +311,8 @@ static void write_opening(struct selector *selector, struct entry *entry)
     note_pair(selector, entry);
     if (entry->is_wanted)
         write_outside(selector, &entry->record, is_event && !is_made_up && family != FAMILY_TASK);
-    selector->open_slices += entry->is_wanted && family < FAMILY_COUNTER;
+    selector->open_slices +=
+        entry->is_wanted && (family < FAMILY_COUNTER || family == FAMILY_STATE);
     bundle_queue_free(&queue);
 }
 

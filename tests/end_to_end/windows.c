@@ -1,6 +1,8 @@
 /* Windows and filters against a naive model, and the spellings of a window's edges.
  *
  * In the model every event has a time of its own, which identifies it in a download. */
+#include "protocol/wire/perfetto.h"
+#include "protocol/wire/scanner.h"
 #include "tests/support/decoder.h"
 #include "tests/support/random.h"
 #include "tests/support/trace.h"
@@ -344,11 +346,83 @@ DEFINE_TEST(logs_are_cut_by_their_own_times_and_by_level)
     }
 }
 
+/* Has the window's track events in order, as their times, types or phases, and names. */
+static void assert_window(struct bytes trace, const char *query, const char *expected)
+{
+    static const char *const block_bytes[] = {"40", "1000000"};
+    for (size_t i = 0; i < COUNT_OF(block_bytes); i++) {
+        const struct server *server = server_start(LIST("--block-bytes", block_bytes[i]));
+        struct bytes window = download(server, upload(server, "", trace), query);
+        const char *found = "";
+        for (struct field packet; scan_field(&window, &packet);) {
+            const struct bytes track = scan_find(packet.bytes, PACKET_TRACK_DESCRIPTOR).bytes;
+            const struct bytes event = scan_find(packet.bytes, PACKET_TRACK_EVENT).bytes;
+            const struct bytes legacy = scan_find(event, EVENT_LEGACY).bytes;
+            const struct bytes name = track.data ? scan_find(track, TRACK_NAME).bytes
+                                                 : scan_find(event, EVENT_NAME).bytes;
+            const uint64_t kind = legacy.data ? scan_find(legacy, LEGACY_PHASE).value
+                                              : '0' + scan_find(event, EVENT_TYPE).value;
+            const uint64_t direction = scan_find(legacy, LEGACY_FLOW_DIRECTION).value;
+            if (event.data || name.data)
+                found = format("%s%" PRIu64 " %c %.*s%s\n", found,
+                               scan_find(packet.bytes, PACKET_TIMESTAMP).value,
+                               track.data ? 'D' : (char)kind, (int)name.size,
+                               name.data ? (const char *)name.data : "",
+                               direction != 0 ? format(">%" PRIu64, direction) : "");
+        }
+        assert_same_lines(found, expected);
+    }
+}
+
+DEFINE_TEST(a_state_keeps_its_start_and_end)
+{
+    assert_window(TRACE("seq:2 ts:1 event{type:5 track:7 name:'a'}",
+                        "seq:2 ts:2 event{type:5 track:7 name:'b'}",
+                        "seq:2 ts:20 event{type:5 track:7 name:'c'}",
+                        "seq:2 ts:21 event{type:5 track:7 name:'d'}",
+                        "seq:2 ts:22 event{type:5 track:7 name:'e'}"),
+                  "from=5&to=10", "2 5 b\n20 5 \n");
+}
+
+DEFINE_TEST(an_unnamed_track_keeps_the_name_of_its_first_event)
+{
+    assert_window(TRACE("seq:2 ts:1 event{type:3 track:7 name:'first'}",
+                        "seq:2 ts:2 event{type:3 track:8}",
+                        "seq:2 ts:6 event{type:3 track:7 name:'x'}",
+                        "seq:2 ts:7 event{type:3 track:8 name:'y'}"),
+                  "from=5", "1 D first\n6 3 x\n2 2 \n7 3 y\n");
+}
+
+DEFINE_TEST(only_a_legacy_flow_that_did_start_is_started_again)
+{
+#define BOUND(time, id, direction)                                                                 \
+    "seq:2 ts:" #time " event{track:7 legacy{phase:105 bind:" #id " direction:" #direction "}}"
+    assert_window(TRACE(BOUND(1, 1, 2), BOUND(2, 3, 2), BOUND(6, 1, 3), BOUND(7, 1, 3),
+                        BOUND(8, 2, 3), BOUND(9, 3, 2)),
+                  "from=5", "6 i >2\n7 i >3\n8 i >3\n9 i \n");
+}
+
+/* The end with an empty name closes nothing, so the child is cut when the next id takes the row. */
+DEFINE_TEST(a_child_that_outlives_its_parent_is_still_cut)
+{
+#define ASYNC(time, phase, id, name)                                                               \
+    "seq:2 ts:" #time " event{cat:'c' name:'" name "' legacy{phase:" #phase " id:" #id "}}"
+    const struct bytes trace =
+        TRACE(ASYNC(1, 98, 1, "parent"), ASYNC(2, 98, 1, "child"), ASYNC(3, 101, 1, ""),
+              ASYNC(20, 101, 1, "parent"), ASYNC(30, 98, 2, "parent"));
+    assert_window(trace, "from=5&to=10", "1 b parent\n2 b child\n3 e \n20 e parent\n30 e parent\n");
+    assert_window(trace, "from=35", "30 b parent\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(windows_and_filters_agree_with_a_naive_model),
         TEST(every_spelling_of_an_edge_gives_the_same_window),
+        TEST(a_state_keeps_its_start_and_end),
+        TEST(an_unnamed_track_keeps_the_name_of_its_first_event),
+        TEST(only_a_legacy_flow_that_did_start_is_started_again),
+        TEST(a_child_that_outlives_its_parent_is_still_cut),
         TEST(logs_are_cut_by_their_own_times_and_by_level),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

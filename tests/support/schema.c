@@ -13,7 +13,7 @@ static const char *const messages[][2] = {
               "time_us=16 cpu_delta_us=2 cpu_us=17 legacy=6:legacy message=21:message"},
     {"arg", "name=10 name_iid=1 bool=2 uint=3 int=4 real=5:double string=6 string_iid=17 "
             "entry=11:arg item=12:arg"},
-    {"legacy", "phase=2 dur_us=3 id=6"},
+    {"legacy", "phase=2 dur_us=3 id=6 bind=8 direction=13"},
     {"message", "body_iid=2 priority=3"},
     {"interned", "cat=1:entry name=2:entry arg=3:entry string=29:entry body=20:entry "
                  "callstack=7:entry"},
