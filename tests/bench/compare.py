@@ -14,7 +14,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-import urllib.error
 import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -143,16 +142,12 @@ def compare_speed(store, trace, trace_id, upload_seconds):
         _, seconds = timed(download, url)
         show("download", seconds, "s",
              f"{load.seconds / seconds:.1f} times as fast" if load else "")
-        try:
-            _, seconds = timed(download, url + "?format=json")
-        except urllib.error.HTTPError as error:
-            print(f"  JSON export failed: {error}")
-        else:
-            convert = run(PERFETTO, "convert", "json", trace, os.devnull) if PERFETTO else None
-            if convert:
-                show("Perfetto, convert json", convert.seconds, "s")
-            show("JSON export", seconds, "s",
-                 f"{convert.seconds / seconds:.1f} times as fast" if convert else "")
+        _, seconds = timed(download, url + "?format=json")
+    convert = run(PERFETTO, "convert", "json", trace, os.devnull) if PERFETTO else None
+    if convert:
+        show("Perfetto, convert json", convert.seconds, "s")
+    show("JSON export", seconds, "s",
+         f"{convert.seconds / seconds:.1f} times as fast" if convert else "")
     show("server's peak memory", store.peak_mib, "MiB",
          f"{store.peak_mib / load.peak_mib:.2f} of Perfetto's {load.peak_mib:.0f}" if load else "")
 
