@@ -36,20 +36,20 @@ struct json_event {
     struct imported_task thread;
 };
 
-static enum key key_of(struct bytes text)
+/* Every key that we know fits in a word, and so is compared as one. */
+static inline enum key key_of(struct bytes text)
 {
-    static const struct {
-        char text[8];
-        size_t size;
-    } names[KEY_OTHER] = {
-        {"ph", 2},   {"ts", 2},  {"pid", 3},   {"tid", 3},     {"name", 4},    {"cat", 3},
-        {"args", 4}, {"dur", 3}, {"tts", 3},   {"tdur", 4},    {"id", 2},      {"s", 1},
-        {"bp", 2},   {"id2", 3}, {"scope", 5}, {"bind_id", 7}, {"flow_in", 7}, {"flow_out", 8},
+    static const uint8_t names[KEY_OTHER][sizeof(uint64_t)] = {
+        "ph",   "ts", "pid", "tid", "name", "cat",   "args",    "dur",     "tts",
+        "tdur", "id", "s",   "bp",  "id2",  "scope", "bind_id", "flow_in", "flow_out",
     };
+    if (text.size == 0 || text.size > sizeof *names || text.data[text.size - 1] == 0)
+        return KEY_OTHER;
+    uint64_t word = 0;
+    for (size_t i = text.size; i-- > 0;)
+        word = word << 8 | text.data[i];
     enum key key = 0;
-    while (key < KEY_OTHER &&
-           !(names[key].size == text.size && (uint8_t)names[key].text[0] == text.data[0] &&
-             memcmp(names[key].text, text.data, text.size) == 0))
+    while (key < KEY_OTHER && scan_fixed(names[key], sizeof *names) != word)
         key++;
     return key;
 }

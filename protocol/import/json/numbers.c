@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #define EXACT_DIGITS 15 /* that a double always holds */
+#define SAFE_DIGITS 18  /* that an int64_t always holds */
 #define LARGEST_EXPONENT 1000000000
 
 struct decimal {
@@ -107,6 +108,13 @@ static inline bool scale(const struct decimal *decimal, int64_t power, int64_t *
 
 bool number_scaled(struct bytes text, int power, int64_t *value)
 {
+    uint64_t whole = 0;
+    if (power >= 0 && text.size + (size_t)power <= SAFE_DIGITS && number_unsigned(text, &whole)) {
+        while (power-- > 0) /* most times are plain integers */
+            whole *= 10;
+        *value = (int64_t)whole;
+        return true;
+    }
     struct decimal decimal;
     return read_decimal(text, &decimal) && scale(&decimal, decimal.exponent + power, value);
 }
