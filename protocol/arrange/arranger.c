@@ -144,7 +144,7 @@ static void read_event(const struct record *record, struct stored_event *event)
     event->phase = 0;
     event->track = event->name = event->category = 0;
     event->thread_time = event->frame = (struct field){0};
-    for (struct field field; scan_field(&rest, &field) && field.number != EVENT_ANNOTATIONS;) {
+    for (struct field field; scan_field(&rest, &field);) {
         if (field.number == EVENT_TYPE && field.value < COUNT_OF(phases))
             event->phase = phases[field.value];
         else if (field.number == EVENT_TRACK_UUID)

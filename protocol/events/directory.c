@@ -83,9 +83,6 @@ static struct track describe_thread(struct directory *directory, uint32_t machin
 {
     const int32_t pid = (int32_t)scan_find(thread, THREAD_PID).value;
     const int64_t tid = perfetto_tid(scan_find(thread, THREAD_TID).value, pid, is_sandboxed);
-    struct task *known = MAP_FIND(directory->threads, KEY(machine, tid));
-    if (known && known->pid != pid)
-        known->is_shared = true;
     directory_note_thread(directory, machine, tid, pid, scan_find(thread, THREAD_NAME).bytes,
                           NAMED_BY_HIGHER);
     return (struct track){.pid = pid, .tid = tid};
@@ -123,8 +120,6 @@ static bool add_track(struct directory *directory, const struct record *record,
         *track = owner;
         track->parent = fields[TRACK_PARENT_UUID].value;
     }
-    set_name(directory, &track->thread_name,
-             scan_find(fields[TRACK_THREAD].bytes, THREAD_NAME).bytes, NAMED_BY_HIGHER);
     const bool was_unnamed = track->name.size == 0;
     if (was_unnamed)
         set_name(directory, &track->name, track_name(fields), NAMED_BY_HIGHER);

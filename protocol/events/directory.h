@@ -14,8 +14,7 @@ struct name_slot {
 
 struct track {
     struct name_slot name;
-    struct name_slot thread_name; /* if it is a thread's own, since processes may share a tid */
-    struct name_slot descriptor;  /* a row's body, if descriptors are kept and it has no owner */
+    struct name_slot descriptor; /* a row's body, if descriptors are kept and it has no owner */
     uint64_t parent;
     int64_t pid; /* its own, or 0 */
     int64_t tid;
@@ -26,8 +25,7 @@ struct track {
 
 struct task {
     struct name_slot name;
-    int64_t pid;    /* of a thread's process, or 0 */
-    bool is_shared; /* threads of several processes have this tid */
+    int64_t pid; /* of a thread's process, or 0 */
 };
 
 /* The last scheduler switch on a CPU, which compact events leave out. */

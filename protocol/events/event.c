@@ -35,18 +35,6 @@ static void set_pid(struct event *event, int64_t pid)
     event->pid = pid;
 }
 
-static void set_thread_of_track(struct event *event, const struct track *track)
-{
-    const struct task *thread =
-        MAP_FIND(event->directory->threads, KEY(event->machine, track->tid));
-    event->has_tid = true;
-    event->tid = track->tid;
-    if (!thread || thread->is_shared)
-        event->thread = directory_text(event->directory, track->thread_name);
-    else
-        event->thread = directory_text(event->directory, thread->name);
-}
-
 static bool type_of_phase(char phase, enum event_type *type)
 {
     *type = phase == 'X'                                   ? EVENT_COMPLETE
@@ -85,7 +73,7 @@ static void place_on_track(struct event *event, const struct field *uuid, struct
         if (owner)
             set_pid(event, owner->pid);
         if (owner && owner->tid != 0)
-            set_thread_of_track(event, owner);
+            set_thread(event, owner->tid);
         return;
     }
     const struct field pid = scan_find(legacy, LEGACY_PID_OVERRIDE);

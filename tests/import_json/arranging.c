@@ -127,7 +127,8 @@ DEFINE_TEST(samples_get_their_stacks_wherever_the_frames_are)
 
 DEFINE_TEST(a_window_of_a_shifted_trace_has_the_whole_slices_that_cross_it)
 {
-    assert_same_lines(view_with("[" X(a, -10, 30) X(b, -9, 1) B(c, -5) X(d, 1, 1) E(8) X(e, 9, 1),
+    assert_same_lines(view_with("[" EVENT(X, a, -10, ",'dur':30,'args':{'k':1}")
+                                X(b, -9, 1) B(c, -5) X(d, 1, 1) E(8) X(e, 9, 1),
                                 "&from=10000&to=15000").slices,
                       "a 0+30\nc 5+13 in a\nd 11+1 in c\n");
 }

@@ -16,12 +16,14 @@ static void write_number(struct buffer *out, struct bytes text)
         encode_double(out, ANNOTATION_DOUBLE, real);
 }
 
-/* With no entries it would read as null, so it takes the older form, which states its type. */
+/* As JSON text these keep their type, and Perfetto numbers the elements after them as it does in
+ * the file itself. */
 static void write_empty(struct buffer *out, enum token_type type)
 {
-    const size_t mark = encode_begin(out, ANNOTATION_NESTED);
-    encode_uint(out, NESTED_TYPE, type == TOKEN_OBJECT ? NESTED_TYPE_DICT : NESTED_TYPE_ARRAY);
-    encode_end(out, mark);
+    encode_bytes(out, ANNOTATION_JSON,
+                 bytes_of(type == TOKEN_OBJECT  ? "{}"
+                          : type == TOKEN_ARRAY ? "[]"
+                                                : "null"));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): tokens nest at most MAX_NESTING deep */
@@ -39,7 +41,7 @@ void write_annotation(struct converter *converter, uint32_t number, struct bytes
         write_number(out, value->text);
     else if (value->type == TOKEN_TRUE || value->type == TOKEN_FALSE)
         encode_uint(out, ANNOTATION_BOOL, value->type == TOKEN_TRUE);
-    else if (value->type != TOKEN_NULL && value->span == 1)
+    else if (value->type == TOKEN_NULL ? !name.data : value->span == 1)
         write_empty(out, value->type);
     EACH_MEMBER (key, value)
         write_annotation(converter, ANNOTATION_DICT_ENTRIES, key->text, key + 1);

@@ -63,8 +63,7 @@ uint64_t converter_intern(struct converter *converter, enum interned_table table
 /* Starts a TrackEvent in `event`, and returns the mark for converter_send_event(). */
 size_t converter_begin_event(struct converter *converter, uint64_t track);
 void converter_send_event(struct converter *converter, size_t mark, int64_t time, int64_t duration);
-/* Both send the fields in `other`, and empty it: one through the resolver, and one as they are. */
-void converter_send_packet(struct converter *converter);
+/* Sends what is in `other`, and empties it. */
 void converter_send_context(struct converter *converter, enum record_kind kind);
 /* The value under a key, which is 0 at first. It lasts until the next call. Returns NULL, with a
  * fault, if too much is remembered. */
@@ -93,9 +92,6 @@ void convert_sample(struct converter *converter, const struct token *object);
 /* metadata.c: */
 void convert_metadata_event(struct converter *converter, const struct token *object);
 void convert_top_level(struct converter *converter, struct bytes key, const struct token *value);
-/* running.c: */
-void convert_running(struct converter *converter, int64_t tid, const struct token *cpu,
-                     int64_t begin, int64_t end);
 /* stacks.c: */
 void convert_stack_frames(struct converter *converter, const struct token *frames);
 void convert_v8_profile(struct converter *converter, const struct imported_task *thread,

@@ -235,10 +235,6 @@ static void place(struct converter *converter, struct json_event *event)
     if (event->phase == 'T' && event->duration >= 0) {
         event->track = find_child_track(converter, event->track, BYTES("Thread state"), false);
         event->phase = 'X';
-        if (!converter->fault && bytes_equal(token_text(event->values[KEY_NAME]), BYTES("Running")))
-            convert_running(converter, event->thread.tid,
-                            token_member(event->values[KEY_ARGS], "cpu"), event->time,
-                            event->time + event->duration);
     } else if (event->phase == 'X' && event->duration < 0) {
         event->phase = 'B';
     }

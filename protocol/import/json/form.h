@@ -10,8 +10,7 @@
  *   C            a TYPE_COUNTER for each series, on a counter track of the process
  *   M            thread and process descriptors, each with only what its event said: a name, labels
  *                or legacy_sort_index. Any other is the text of a ChromeLegacyJsonTrace
- *   T with dur   Perfetto's thread state: as an X, on a child track of the thread; and if it is
- *                Running, two scheduler switches
+ *   T with dur   Perfetto's thread state: as an X, on a child track of the thread
  *   the rest     a legacy event with the file's phase, on the thread's track: b e n S T p F, s t f,
  *                N O D, P, R and unknown ones. `id` is unscoped_id, `id2` global_id or else
  *                local_id with pid_override, and `scope` is id_scope. An id that is neither an

@@ -8,7 +8,8 @@
 #define INTERVAL_BYTES (2 * MIB)
 #define ENTRY_BYTES 32
 
-void converter_send_packet(struct converter *converter)
+/* Sends a packet of the events' sequence with the fields in `other`. */
+static void send_envelope(struct converter *converter)
 {
     struct packet packet;
     encode_uint(&converter->other, PACKET_SEQUENCE_ID, JSON_EVENT_SEQUENCE);
@@ -23,7 +24,7 @@ static void begin_interval(struct converter *converter)
     converter->definitions.size = 0;
     converter->state->interned_bytes = 0;
     encode_uint(&converter->other, PACKET_SEQUENCE_FLAGS, SEQUENCE_CLEARED);
-    converter_send_packet(converter);
+    send_envelope(converter);
 }
 
 void converter_begin_trace(struct converter *converter)
@@ -68,7 +69,7 @@ void converter_send_event(struct converter *converter, size_t mark, int64_t time
     if (converter->definitions.size > 0) {
         encode_bytes(&converter->other, PACKET_INTERNED_DATA,
                      buffer_bytes(&converter->definitions));
-        converter_send_packet(converter);
+        send_envelope(converter);
         converter->definitions.size = 0;
     }
     if (converter->fault)
