@@ -325,6 +325,11 @@ static bool append_record(struct backlog *backlog, struct bytes plain)
     return true;
 }
 
+uint64_t backlog_size(const struct backlog *backlog)
+{
+    return backlog->hash.size;
+}
+
 bool backlog_append(struct backlog *backlog, struct bytes plain, struct error *error)
 {
     while (plain.size > 0)

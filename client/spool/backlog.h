@@ -17,6 +17,8 @@ void backlog_free(struct backlog *backlog, bool is_kept);
 struct feed *backlog_feed(struct backlog *backlog);
 /* On the disk. */
 uint64_t backlog_bytes(struct backlog *backlog);
+/* Of the stream so far. For the thread that appends. */
+uint64_t backlog_size(const struct backlog *backlog);
 
 bool backlog_append(struct backlog *backlog, struct bytes plain, struct error *error);
 void backlog_set_losses(struct backlog *backlog, uint64_t packets, uint64_t bytes);

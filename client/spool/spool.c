@@ -84,7 +84,7 @@ static bool open_directory(struct spool *spool, struct error *error)
     return true;
 }
 
-struct spool *spool_open(const char *path, uint64_t limit_bytes, struct error *error)
+static struct spool *open_at(const char *path, uint64_t limit_bytes, struct error *error)
 {
     struct spool *spool = NEW(struct spool);
     spool->path = string_copy(bytes_of(path));
@@ -95,6 +95,24 @@ struct spool *spool_open(const char *path, uint64_t limit_bytes, struct error *e
         return spool;
     spool_close(spool);
     return NULL;
+}
+
+struct spool *spool_open(const char *path, uint64_t limit_bytes, struct error *error)
+{
+    if (path)
+        return open_at(path, limit_bytes, error);
+    const char *state = secure_getenv("XDG_STATE_HOME");
+    const char *home = secure_getenv("HOME");
+    struct buffer usual = {0};
+    if (state && state[0] == '/')
+        buffer_printf(&usual, "%s/tracewell/spool", state);
+    else if (home && access(home, W_OK) == 0)
+        buffer_printf(&usual, "%s/.local/state/tracewell/spool", home);
+    else
+        buffer_printf(&usual, "/var/tmp/tracewell-spool-%u", geteuid());
+    struct spool *spool = open_at(buffer_string(&usual), limit_bytes, error);
+    buffer_free(&usual);
+    return spool;
 }
 
 void spool_close(struct spool *spool)

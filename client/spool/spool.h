@@ -17,6 +17,7 @@
 #include <sys/stat.h>
 
 #define SPOOL_MIN_BYTES (64 * KIB)
+#define SPOOL_DEFAULT_BYTES 1000000000
 #define SPOOL_CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 #define SPOOL_CREATE_MODE (S_IRUSR | S_IWUSR)
 
@@ -38,7 +39,8 @@ struct spool_names {
     ARRAY(char *) names;
 };
 
-/* Creates the directory and its parents. Fails if another user could change what is in it. */
+/* Creates the directory and its parents, or for NULL the user's usual one. Fails if another user
+ * could change what is in it. */
 struct spool *spool_open(const char *path, uint64_t limit_bytes, struct error *error);
 void spool_close(struct spool *spool);
 /* Whether this is the spool's own directory. */

@@ -1,5 +1,6 @@
 #include "client/upload/system.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <uv.h>
@@ -15,6 +16,19 @@ void random_fill(void *bytes, size_t size)
 {
     if (uv_random(NULL, NULL, bytes, size, 0, NULL) != 0)
         abort();
+}
+
+pthread_t thread_start_quiet(void *(*run)(void *argument), void *argument)
+{
+    sigset_t all;
+    sigset_t before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&thread, NULL, run, argument) != 0)
+        abort(); /* out of memory */
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return thread;
 }
 
 bool file_write(int file, struct bytes bytes)

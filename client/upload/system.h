@@ -6,6 +6,7 @@
 #include "protocol/base/limits.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -20,6 +21,9 @@ static inline int64_t timespec_ns(struct timespec time)
 
 int64_t clock_ns(clockid_t clock);
 void random_fill(void *bytes, size_t size);
+/* With every signal blocked: the program's stay with its own threads, and a dead socket's SIGPIPE
+ * is never seen. */
+pthread_t thread_start_quiet(void *(*run)(void *argument), void *argument);
 
 /* These set errno when they fail. */
 bool file_write(int file, struct bytes bytes);

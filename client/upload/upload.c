@@ -6,7 +6,6 @@
 #include "protocol/base/message.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #define TICK_MS 1000
@@ -139,18 +138,6 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* The program's signals stay with its own threads, and a dead socket's SIGPIPE is never seen. */
-static void start_thread(struct upload *upload)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&upload->thread, NULL, run, upload) != 0)
-        abort(); /* out of memory */
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 struct upload *upload_start(const struct upload_request *request, struct error *error)
 {
     struct upload *upload = NEW(struct upload);
@@ -169,7 +156,7 @@ struct upload *upload_start(const struct upload_request *request, struct error *
     uv_async_init(&upload->loop, &upload->wake, on_wake);
     uv_timer_init(&upload->loop, &upload->tick);
     uv_timer_init(&upload->loop, &upload->retry);
-    start_thread(upload);
+    upload->thread = thread_start_quiet(run, upload);
     return upload;
 }
 

@@ -18,7 +18,6 @@
 #define MAX_ACTIVE_BYTES (64 * MIB)
 #define MOMENT_MS 500
 #define DEFAULT_PATIENCE_NS (300 * NS_PER_S)
-#define DEFAULT_SPOOL_BYTES INT64_C(1000000000)
 #define GRACE_QUIET_NS (3 * NS_PER_S)
 #define GRACE_NS (20 * NS_PER_S)
 
@@ -35,7 +34,7 @@ int sender_init(struct sender *sender, const struct arguments *arguments)
     *sender = (struct sender){.arguments = arguments,
                               .waits_for_server = waits,
                               .patience_ns = waits ? UPLOAD_FOREVER : DEFAULT_PATIENCE_NS,
-                              .spool_bytes = DEFAULT_SPOOL_BYTES,
+                              .spool_bytes = SPOOL_DEFAULT_BYTES,
                               .moment_ms = MOMENT_MS,
                               .observer = {ring}};
     if (patience && !parse_duration(bytes_of(patience), &sender->patience_ns))
@@ -66,19 +65,7 @@ bool sender_open_spool(struct sender *sender, struct error *error)
     if (sender->spool)
         return true;
     const char *given = flag_or_variable(sender->arguments, "spool", "TRACEWELL_SPOOL");
-    const char *state = getenv("XDG_STATE_HOME");
-    const char *home = getenv("HOME");
-    struct buffer path = {0};
-    if (given)
-        buffer_append(&path, bytes_of(given));
-    else if (state && state[0] == '/')
-        buffer_printf(&path, "%s/tracewell/spool", state);
-    else if (home && access(home, W_OK) == 0)
-        buffer_printf(&path, "%s/.local/state/tracewell/spool", home);
-    else
-        buffer_printf(&path, "/var/tmp/tracewell-spool-%u", geteuid());
-    sender->spool = spool_open(buffer_string(&path), (uint64_t)sender->spool_bytes, error);
-    buffer_free(&path);
+    sender->spool = spool_open(given, (uint64_t)sender->spool_bytes, error);
     return sender->spool || FAIL_WITHIN(error, "give another --spool");
 }
 
