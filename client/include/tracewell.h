@@ -4,7 +4,7 @@
  *     TRACEWELL_SCOPE("disk", "read", tracewell_string("path", path));
  *
  * Any thread may use anything here. After its first event, a thread records without blocking,
- * locking or allocating. A macro evaluates its arguments only if its category is on.
+ * locking or allocating. A macro that is known to be off does not evaluate its arguments.
  *
  * A category is a string literal. Names of events and of arguments are not copied, so they must
  * stay unchanged while the module that holds them is loaded. Times are nanoseconds of
