@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing, builds, starts a server in the background and uploads a sample trace.
+# Installs what is missing, builds, starts a server in the background and traces an example to it.
 # usage: deploy/quickstart.sh [TRACEWELLD OPTION]...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -18,11 +18,12 @@ read -r server ready < <(
     exit 1
 }
 url=${ready#listening on }
-id=$(build/deploy/sample-trace | build/bin/tracewell push --server "$url" --source quickstart -)
+id=$(TRACEWELL_SERVER=$url TRACEWELL_SOURCE=quickstart build/examples/workers)
 
 cat <<TEXT
 
-Tracewell is running at $url and holds a sample trace. Download it:
+Tracewell is running at $url and holds a trace of client/examples/workers.c.
+Download it:
 
     build/bin/tracewell get --server $url $id -o sample.pftrace
 

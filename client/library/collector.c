@@ -4,7 +4,7 @@
 
 /* Clocks drift, and a sequence that a full spool has cut comes back only with its next clear. */
 #define REFRESH_NS (30 * NS_PER_S)
-#define STEP_EVENTS 1024 /* after which the rings get their room back */
+#define STEP_EVENTS 1024        /* after which the rings get their room back */
 #define WRITE_BYTES (256 * KIB) /* of packets, held back at most */
 
 void collector_init(struct collector *collector, const struct sinks *sinks, int64_t start_ns)

@@ -7,8 +7,9 @@
 #include "client/library/threads.h"
 #include "client/upload/system.h"
 
-#define ASYNC_SHARE 8 /* this part is for ends alone, since async ones have no room of their own   \
-                       */
+#define ASYNC_SHARE                                                                                \
+    8 /* this part is for ends alone, since async ones have no room of their own                   \
+       */
 
 TRACEWELL_THREAD_LOCAL_ size_t tracewell_skipped_;
 

@@ -127,7 +127,7 @@ static bool run_pass(struct collector *collector)
     session.must_refresh = false;
     pthread_mutex_unlock(&session.lock);
     if (collector_run(collector, name.text[0] != 0 ? name.text : program_invocation_short_name,
-                  must_refresh))
+                      must_refresh))
         session_ring_bell();
     publish(collector, passes_asked);
     return !is_last;

@@ -15,7 +15,7 @@
 #define MAX_OPEN_SLICES 512 /* as deep as Perfetto goes */
 #define MAX_LIST_DEPTH 8
 #define MAX_NAME_BYTES 128 /* of a thread or the process */
-#define BELL_SHARE 4 /* the collector is woken when this part of a ring has filled */
+#define BELL_SHARE 4       /* the collector is woken when this part of a ring has filled */
 
 struct ring_entry {
     uint32_t size; /* with its arguments */

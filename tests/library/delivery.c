@@ -8,10 +8,17 @@
 #include <unistd.h>
 
 #define THREADS 8
-#define BURST 10000 /* fits in a buffer of the usual size */
+#define BURST 10000
+#define ROOMY_BYTES (8 << 20) /* a thread can be ahead by its own burst and one of each other */
 
 static int64_t events_each = 50000; /* or $TRACEWELL_EVENTS, a multiple of BURST */
 static atomic_int_fast64_t sent;
+
+static int64_t count_handled(void)
+{
+    const struct tracewell_status status = tracewell_get_status();
+    return (int64_t)(status.events + status.dropped);
+}
 
 /* Each thread waits for the library's, but never for the server. */
 static void *count_up(void *number)
@@ -19,8 +26,8 @@ static void *count_up(void *number)
     for (int64_t i = 0; i < events_each; i += BURST) {
         for (int64_t n = i; n < i + BURST; n++)
             TRACEWELL_INSTANT("c", "step", tracewell_int("n", n * THREADS + *(const int *)number));
-        for (sent += BURST; tracewell_get_status().events < (uint64_t)sent;)
-            usleep(1000);
+        for (const int64_t goal = sent += BURST; count_handled() < goal;)
+            usleep(5000);
     }
     return NULL;
 }
@@ -65,7 +72,7 @@ DEFINE_TEST(events_arrive_once_and_in_order_across_a_crash_of_the_server)
 {
     struct server *server = server_start(NULL);
     pthread_t threads[THREADS];
-    START(SINKS(to_server(server)));
+    START(SINKS(to_server(server)), .buffer_bytes = ROOMY_BYTES);
     start_threads(threads, count_up);
     while (sent < events_each * THREADS / 4 || tracewell_get_status().trace_id[0] == 0)
         usleep(1000);

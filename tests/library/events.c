@@ -144,6 +144,33 @@ DEFINE_TEST(events_past_a_limit_are_dropped_and_counted)
     assert_int_equal(tracewell_get_status().dropped, 2 + 2 * (600 - 512));
 }
 
+static void *end_first_request(void *unused)
+{
+    TRACEWELL_ASYNC_END("c", 1, "first");
+    return unused;
+}
+
+DEFINE_TEST(a_csv_file_has_the_rows_of_a_download)
+{
+    const struct server *server = server_start(NULL);
+    START(SINKS(to_server(server), to_file(TRACEWELL_TO_CSV, "t.csv")));
+    TRACEWELL_BEGIN("c", "=outer", tracewell_int("n", 1));
+    TRACEWELL_ASYNC_BEGIN("c", 1, "first");
+    TRACEWELL_ASYNC_BEGIN("c", 2, "second");
+    run_on_new_thread(end_first_request, NULL);
+    TRACEWELL_COUNTER("c", 5, "count");
+    TRACEWELL_COMPLETE("c", tracewell_now(), 3, "draw", tracewell_on_track("queue"));
+    TRACEWELL_ASYNC_END("c", 2, "second");
+    TRACEWELL_END_WITH(tracewell_int("m", 2));
+    const char *served =
+        scratch_file("served.csv", download(server, finish_tracing(), "format=csv"));
+    const char *fields =
+        "-f1-11,13-"; /* a file's start is that of the trace, not its first event */
+    const char *rows = text_of(output_of(RUN("cut", "-d,", fields, scratch_path("t.csv"))));
+    assert_contains(rows, "\"'=outer\"");
+    assert_same_lines(rows, text_of(output_of(RUN("cut", "-d,", fields, served))));
+}
+
 static const char *refusal_of(struct tracewell_config config)
 {
     config.spool = scratch_path("spool");
@@ -186,6 +213,7 @@ int main(void)
         TEST(arguments_are_evaluated_once_and_only_when_they_are_wanted),
         TEST(times_are_those_of_the_boot_clock_and_survive_many_clears),
         TEST(events_past_a_limit_are_dropped_and_counted),
+        TEST(a_csv_file_has_the_rows_of_a_download),
         TEST(a_bad_configuration_is_refused_with_its_cause),
         TEST(a_sink_that_fails_costs_only_itself),
     };

@@ -121,16 +121,17 @@ DEFINE_TEST(each_kind_of_event_shows_through_each_sink)
     const struct server *server = server_start(NULL);
     int64_t t = tracewell_now();
     tracewell_name_process("studio");
-    START(SINKS(to_server(server), to_file(TRACEWELL_TO_PFTRACE, "t.pftrace")));
+    START(SINKS(to_server(server), to_file(TRACEWELL_TO_PFTRACE, "t.pftrace"),
+                to_file(TRACEWELL_TO_JSON, "t.json")));
     run_on_new_thread(record_every_kind, &t);
     const char *paths[] = {scratch_file("served", download(server, finish_tracing(), "")),
-                           scratch_path("t.pftrace")};
+                           scratch_path("t.pftrace"), scratch_path("t.json")};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         assert_no_errors(paths[i]);
         assert_slices(paths[i], t);
         assert_values(paths[i], t);
     }
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; i < 2; i++) /* JSON has no logs as such */
         assert_same_lines(ask(paths[i], "select prio || ' ' || msg from android_logs"),
                           "5 low on ink\n");
 }

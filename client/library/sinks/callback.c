@@ -21,7 +21,7 @@ static size_t add_string(struct buffer *strings, struct bytes text)
     return offset;
 }
 
-static void take(struct decoder *decoder, const struct moment *moment, const struct event *event)
+static void take(struct decoder *decoder, const struct moment *moment, struct event *event)
 {
     (void)moment;
     struct callback_sink *sink = CONTAINER_OF(decoder, struct callback_sink, decoder);

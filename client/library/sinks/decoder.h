@@ -7,7 +7,7 @@
 /* Its user embeds it. */
 struct decoder {
     /* Both arguments last for the call. */
-    void (*take)(struct decoder *decoder, const struct moment *moment, const struct event *event);
+    void (*take)(struct decoder *decoder, const struct moment *moment, struct event *event);
     struct directory directory;
     TraceFacts *facts;
 

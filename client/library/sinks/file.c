@@ -1,4 +1,5 @@
-/* To a file: the packets as they are. */
+/* To a file: the packets as they are, or an export of them. */
+#include "client/library/sinks/export.h"
 #include "client/library/sinks/sink.h"
 #include "client/upload/system.h"
 
@@ -10,6 +11,8 @@ struct file_sink {
     struct sink sink;
     struct buffer path;
     int file;
+    struct export *export; /* or NULL */
+    struct buffer text;
 };
 
 static bool write_out(struct file_sink *sink, struct bytes bytes, struct error *error)
@@ -18,9 +21,27 @@ static bool write_out(struct file_sink *sink, struct bytes bytes, struct error *
            FAIL_ERRNO(error, "cannot write %s", buffer_string(&sink->path));
 }
 
-static bool write_packets(struct sink *sink, struct bytes packets, struct error *error)
+static bool write_text(struct file_sink *sink, struct error *error)
 {
-    return write_out(CONTAINER_OF(sink, struct file_sink, sink), packets, error);
+    const struct bytes text = buffer_bytes(&sink->text);
+    sink->text.size = 0;
+    return write_out(sink, text, error);
+}
+
+static bool write_packets(struct sink *base, struct bytes packets, struct error *error)
+{
+    struct file_sink *sink = CONTAINER_OF(base, struct file_sink, sink);
+    if (!sink->export)
+        return write_out(sink, packets, error);
+    return export_feed(sink->export, packets, error) && write_text(sink, error);
+}
+
+static bool end(struct sink *base, struct error *error)
+{
+    struct file_sink *sink = CONTAINER_OF(base, struct file_sink, sink);
+    if (sink->export)
+        export_finish(sink->export);
+    return write_text(sink, error);
 }
 
 /* The lock is given up by hand, since the child of a fork may still hold the descriptor. */
@@ -31,6 +52,8 @@ static void close_sink(struct sink *base)
         flock(sink->file, LOCK_UN);
         close(sink->file);
     }
+    export_free(sink->export);
+    buffer_free(&sink->text);
     buffer_free(&sink->path);
     free(sink);
 }
@@ -57,10 +80,13 @@ static bool create(struct file_sink *sink, struct error *error)
     return ftruncate(sink->file, 0) == 0 || FAIL_ERRNO(error, "cannot empty %s", path);
 }
 
-struct sink *file_sink_open(const struct tracewell_sink *request, struct error *error)
+struct sink *file_sink_open(const struct tracewell_sink *request, const char *source,
+                            struct error *error)
 {
     struct file_sink *sink = NEW(struct file_sink);
-    sink->sink = (struct sink){.write = write_packets, .close = close_sink};
+    sink->sink = (struct sink){.write = write_packets, .end = end, .close = close_sink};
+    if (request->type != TRACEWELL_TO_PFTRACE)
+        sink->export = export_new(request->type, source, &sink->text);
     expand(&sink->path, request->target);
     if (create(sink, error))
         return &sink->sink;

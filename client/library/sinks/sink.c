@@ -9,7 +9,7 @@ bool sinks_open(struct sinks *sinks, const struct tracewell_config *config,
                                 ? server_sink_open(request->target, config, observer, error)
                             : request->type == TRACEWELL_TO_CALLBACK
                                 ? callback_sink_open(request, config->source)
-                                : file_sink_open(request, error);
+                                : file_sink_open(request, config->source, error);
         if (!sink) {
             sinks_close(sinks);
             return false;

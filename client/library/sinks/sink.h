@@ -47,5 +47,6 @@ struct progress sink_tend(struct sink *sink);
 /* The kinds. They return NULL on failure. */
 struct sink *server_sink_open(const char *url, const struct tracewell_config *config,
                               struct upload_observer *observer, struct error *error);
-struct sink *file_sink_open(const struct tracewell_sink *request, struct error *error);
+struct sink *file_sink_open(const struct tracewell_sink *request, const char *source,
+                            struct error *error);
 struct sink *callback_sink_open(const struct tracewell_sink *request, const char *source);

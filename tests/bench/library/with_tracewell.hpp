@@ -16,6 +16,7 @@ static bool finish(unsigned events)
     const tracewell_status status = tracewell_get_status();
     if (is_delivered && status.events == events)
         return true;
-    fprintf(stderr, "libtracewell kept %.0f of %u. %s\n", double(status.events), events, status.error);
+    fprintf(stderr, "libtracewell kept %.0f of %u. %s\n", double(status.events), events,
+            status.error);
     return false;
 }
