@@ -97,14 +97,17 @@ static void assert_slices(const char *path, int64_t t)
                       "request>reply\n");
 }
 
-static void assert_values(const char *path, int64_t t)
+/* JSON has no named tracks, so there their names are arguments. */
+static void assert_values(const char *path, int64_t t, bool is_json)
 {
     assert_same_lines(
         ask(path, "select name || ' ' || substr(key, instr(key, '.') + 1) || '=' || display_value "
                   "from slice join args using(arg_set_id) where name != 'log' and "
                   "(key glob 'debug.*' or key glob 'args.*') order by ts, key"),
-        "frame b=true\nframe d=0.5\nframe i=-3\nframe l[0]=1\nframe l[1]=two\nframe s=fixed\n"
-        "frame t=copied\nframe u=4\ntick p=0x1234\nTexture object=0x10\nTexture width=64\n");
+        format(
+            "%s%s", is_json ? "draw track=queue\nblit track=queue\n" : "",
+            "frame b=true\nframe d=0.5\nframe i=-3\nframe l[0]=1\nframe l[1]=two\nframe s=fixed\n"
+            "frame t=copied\nframe u=4\ntick p=0x1234\nTexture object=0x10\nTexture width=64\n"));
     assert_same_lines(
         ask(path, format("select printf('%%s %%d %%g', replace(name, ' value', ''), ts - %" PRId64
                          ", value) from counter c join process_counter_track t on "
@@ -129,7 +132,7 @@ DEFINE_TEST(each_kind_of_event_shows_through_each_sink)
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         assert_no_errors(paths[i]);
         assert_slices(paths[i], t);
-        assert_values(paths[i], t);
+        assert_values(paths[i], t, i == 2);
     }
     for (size_t i = 0; i < 2; i++) /* JSON has no logs as such */
         assert_same_lines(ask(paths[i], "select prio || ' ' || msg from android_logs"),
