@@ -145,7 +145,7 @@ static void write_kind(struct buffer *out, const struct json_event *event)
 /* An object's id is kept as text too, since that is how an `id_ref` names it. */
 static void write_other_keys(struct converter *converter, const struct json_event *event)
 {
-    const bool is_object = is_one_of(event->phase, "NO");
+    const bool is_object = is_one_of(event->phase, "NOD");
     if (!event->values[KEY_OTHER] && !is_object)
         return;
     const size_t mark = encode_begin(&converter->event, EVENT_ANNOTATIONS);
