@@ -1,4 +1,5 @@
-/* Keeps flows true when the events before a window are left out. A zeroed `struct flows` is ready. */
+/* Keeps flows true when the events before a window are left out. A zeroed `struct flows` is ready.
+ */
 #pragma once
 
 #include "protocol/base/map.h"
@@ -11,7 +12,11 @@ struct flows {
     struct buffer body;
 };
 
-enum flow_step { FLOW_NONE, FLOW_STARTS, FLOW_CONTINUES };
+enum flow_step {
+    FLOW_NONE,
+    FLOW_STARTS,
+    FLOW_CONTINUES
+};
 
 struct legacy_flow {
     enum flow_step step;

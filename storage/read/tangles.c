@@ -25,7 +25,8 @@ static void keep_for_replay(struct ledger *ledger, const struct moment *moment,
         entry->arrival = *arrival;
 }
 
-static struct map_key row_of(struct tangles *tangles, struct pairing *pairing, struct map_key key, const struct record *begin)
+static struct map_key row_of(struct tangles *tangles, struct pairing *pairing, struct map_key key,
+                             const struct record *begin)
 {
     const struct moment moment = moment_of(begin);
     const struct event *event = &tangles->event;
@@ -82,7 +83,9 @@ static const struct map_key *key_to_cut(struct tangles *tangles, struct pairing 
         return &mark->key;
     const bool takes_row = mark->role == MARK_BEGIN && key_family(mark->key) == FAMILY_ASYNC &&
                            MAP_COUNT(tangles->by_row) > 0;
-    return takes_row ? MAP_FIND(tangles->by_row, row_of(tangles, pairing, mark->key, moment->record)) : NULL;
+    return takes_row
+               ? MAP_FIND(tangles->by_row, row_of(tangles, pairing, mark->key, moment->record))
+               : NULL;
 }
 
 size_t tangles_cut(struct tangles *tangles, struct pairing *pairing, const struct moment *moment,

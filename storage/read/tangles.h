@@ -2,8 +2,8 @@
  *
  * When an end closes a slice that still has open children, Perfetto leaves them open until the next
  * event on their row, and then cuts them at the parent's end. Asynchronous slices of one name share
- * rows, and a row is free once it has had as many ends as begins. For a window to show the same, it needs the ends that
- * were involved, and something to stand for that next event.  */
+ * rows, and a row is free once it has had as many ends as begins. For a window to show the same, it
+ * needs the ends that were involved, and something to stand for that next event.  */
 #pragma once
 
 #include "storage/read/track_names.h"
@@ -11,7 +11,7 @@
 struct tangle;
 
 struct tangles {
-    struct track_names *names; /* borrowed */
+    struct track_names *names;  /* borrowed */
     MAP(struct tangle) torn;    /* by key: the tracks whose children are waiting to be cut */
     MAP(struct map_key) by_row; /* the asynchronous ones, by machine and a hash of the row's name */
     MAP(size_t) unmatched;      /* by key: ends that closed nothing while slices were open */

@@ -19,7 +19,8 @@ struct track_names {
 
 /* A key of FAMILY_TRACK or FAMILY_ASYNC was used in this block, by an event with the fields of
  * mark_write_name(). Uses may come in any order. */
-void track_names_note(struct track_names *names, const struct record *use, struct map_key key, size_t block, struct bytes name);
+void track_names_note(struct track_names *names, const struct record *use, struct map_key key,
+                      size_t block, struct bytes name);
 /* The name of the first event with this key; it has no data if there is none. */
 struct bytes track_names_first(struct track_names *names, struct map_key key);
 /* Call before writing a track event: it settles the names of its track and those above. */
