@@ -3,6 +3,7 @@
 #include "protocol/wire/encoder.h"
 #include "protocol/wire/perfetto.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 enum {
@@ -173,6 +174,7 @@ static void place_complete(struct draft *draft, struct extent slice)
 
 static void emit_complete(struct draft *draft)
 {
+    assert(OPTION(draft, DURATION));
     const int64_t duration = MAX(OPTION(draft, DURATION)->value_.integer, 0);
     const struct extent slice = {MAX(draft->time - duration, 0), draft->time};
     place_complete(draft, slice);
@@ -189,6 +191,7 @@ static void encode_async(const struct draft *draft)
                                      [TRACEWELL_KIND_ASYNC_INSTANT_] = 'n',
                                      [TRACEWELL_KIND_ASYNC_END_] = 'e'};
     const struct tracewell_arg *object = OPTION(draft, OBJECT);
+    assert(object || OPTION(draft, ID));
     encode_details(draft);
     if (object && draft->entry->kind == TRACEWELL_KIND_ASYNC_BEGIN_) {
         const struct tracewell_arg address = tracewell_pointer("object", object->value_.pointer);
@@ -208,6 +211,7 @@ static void encode_async(const struct draft *draft)
 
 static void encode_count(const struct draft *draft)
 {
+    assert(OPTION(draft, COUNT) || OPTION(draft, MEASURE));
     encode_category(draft);
     if (OPTION(draft, COUNT))
         encode_int(draft->out, EVENT_COUNTER_VALUE, OPTION(draft, COUNT)->value_.integer);

@@ -4,6 +4,7 @@
 #include "client/spool/recording.h"
 #include "protocol/base/message.h"
 
+#include <assert.h>
 #include <errno.h>
 
 /* A spooled trace on its way. Zeroed, there is none. */
@@ -29,6 +30,7 @@ struct server_sink {
 static bool deliver(const struct server_sink *server, struct delivery *delivery,
                     struct error *error)
 {
+    assert(delivery->entry);
     UploadHello hello = *delivery->entry->manifest->hello;
     hello.token = server->token;
     const struct upload_request request = {.server = server->address,
