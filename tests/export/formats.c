@@ -140,6 +140,14 @@ DEFINE_TEST(threads_that_share_a_tid_keep_their_names)
     assert_same_lines(ndjson_table(exported(trace, "format=ndjson"), "thread"), "one\n");
 }
 
+DEFINE_TEST(a_thread_of_pid_0_keeps_its_name)
+{
+    const struct bytes trace =
+        TRACE("track{uuid:1 thread{pid:0 tid:7 name:'gpu'}}", "seq:1 ts:1 event{type:3 track:1}");
+    assert_same_lines(table_of(json_of(exported(trace, "format=json")), true, "pid tid args.name"),
+                      "2000000000 0 Global\n2000000000 7 gpu\n");
+}
+
 DEFINE_TEST(scheduling_and_metadata_follow_the_events)
 {
     const json_t *file = json_of(exported(
@@ -227,6 +235,7 @@ int main(void)
         TEST(large_times_count_from_a_stated_base),
         TEST(compact_leaves_out_what_nothing_needs),
         TEST(threads_that_share_a_tid_keep_their_names),
+        TEST(a_thread_of_pid_0_keeps_its_name),
         TEST(scheduling_and_metadata_follow_the_events),
         TEST(a_merge_gives_each_device_its_own_ids),
         TEST(csv_has_a_row_for_each_and_no_formulas),
