@@ -270,8 +270,12 @@ __attribute__((constructor)) static void on_load(void)
 {
     pthread_atfork(NULL, NULL, on_fork_in_child);
     Dl_info module;
-    if (dladdr(&session, &module) &&
-        !dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+    if (!dladdr(&session, &module))
+        return;
+    void *const pinned = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (pinned)
+        dlclose(pinned);
+    else
         dlerror(); /* it is the program itself */
 }
 

@@ -95,8 +95,9 @@ static void write_typed(struct buffer *out, struct nesting at, const struct type
     const struct type_member *word =
         member->type == FIELD_ENUM ? types_member(types, member->type_id, (int32_t)field->value)
                                    : NULL;
+    const uint32_t bits = (uint32_t)field->value;
     float real = 0;
-    memcpy(&real, &(uint32_t){(uint32_t)field->value}, sizeof real);
+    memcpy(&real, &bits, sizeof real);
     if (field->type == WIRE_BYTES && member->type == FIELD_MESSAGE)
         write_message(out, at, member->type_id, field);
     else if (field->type == WIRE_BYTES && member->type == FIELD_STRING)

@@ -150,7 +150,7 @@ static void write_details(struct json_trace *self, const struct export_part *par
                           struct bytes task, bool is_thread, struct buffer *out)
 {
     const struct field index = scan_find(task, TASK_SORT_INDEX);
-    struct bytes labels = is_thread ? (struct bytes){0} : task;
+    struct bytes labels = {task.data, is_thread ? 0 : task.size};
     if (index.number == 0 && scan_find(labels, PROCESS_LABELS).number == 0)
         return;
     const int64_t own_pid = (int32_t)scan_find(task, PROCESS_PID).value;

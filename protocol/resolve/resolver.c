@@ -210,8 +210,8 @@ void resolver_add_record(struct resolver *resolver, uint32_t sequence_id, struct
             facts_make_room(resolver->facts, record->first);
             facts_add_event(resolver->facts, record->first, record->last);
         }
-        emit(resolver, record,
-             record->kind == RECORD_METADATA ? &(struct notes){.unstamped = true} : NULL);
+        struct notes unstamped = {.unstamped = true};
+        emit(resolver, record, record->kind == RECORD_METADATA ? &unstamped : NULL);
     }
     resolver->packet = NULL;
 }

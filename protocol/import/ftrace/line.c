@@ -76,7 +76,8 @@ static bool parse_task(struct bytes text, struct ftrace_line *line)
         return false;
     const bool is_unknown =
         bytes_equal(text, BYTES("<...>")) || bytes_equal(text, BYTES("<unknown>"));
-    line->task = is_unknown ? (struct bytes){0} : ftrace_trim(text);
+    const struct bytes none = {0};
+    line->task = is_unknown ? none : ftrace_trim(text);
     return true;
 }
 

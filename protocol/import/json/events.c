@@ -3,6 +3,8 @@
 #include "protocol/import/json/context.h"
 #include "protocol/import/json/numbers.h"
 
+#include <math.h>
+
 /* The commonest first. */
 enum key {
     KEY_PH,
@@ -214,7 +216,7 @@ static bool write_counters(struct converter *converter, const struct json_event 
             converter_begin_event(converter, find_series(converter, event, process, key->text));
         encode_uint(&converter->event, EVENT_TYPE, TYPE_COUNTER);
         write_categories(converter, event);
-        if (value > -0x1p53 && value < 0x1p53 && value == (double)(int64_t)value)
+        if (fabs(value) < 0x1p53 && value == (double)(int64_t)value)
             encode_int(&converter->event, EVENT_COUNTER_VALUE, (int64_t)value);
         else
             encode_double(&converter->event, EVENT_DOUBLE_VALUE, value);
