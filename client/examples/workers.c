@@ -36,9 +36,8 @@ static void *work(void *name)
     tracewell_name_thread(name);
     for (unsigned job; (job = next_job++) < JOBS;) {
         TRACEWELL_SCOPE("jobs", "job", tracewell_uint("number", job), tracewell_flow_end(job + 1));
-        const unsigned total = primes +=
-            count_primes(job * NUMBERS_PER_JOB, (job + 1) * NUMBERS_PER_JOB);
-        TRACEWELL_COUNTER("jobs", total, "primes found");
+        primes += count_primes(job * NUMBERS_PER_JOB, (job + 1) * NUMBERS_PER_JOB);
+        TRACEWELL_COUNTER("jobs", atomic_load(&primes), "primes found");
     }
     return NULL;
 }

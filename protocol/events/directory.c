@@ -31,26 +31,34 @@ static void set_name(struct directory *directory, struct name_slot *slot, struct
     slot->size = (uint32_t)name.size;
 }
 
-void directory_note_thread(struct directory *directory, uint32_t machine, int64_t tid, int64_t pid,
-                           struct bytes name, enum name_authority authority)
+static void place_thread(struct directory *directory, uint32_t machine, int64_t tid, int64_t pid,
+                         enum name_authority authority)
 {
     struct task *thread = MAP_AT(directory->threads, KEY(machine, tid));
     /* A kernel's tids are unique, but programs that number their own threads all start from 1. */
-    if (pid != 0 && thread->pid != 0 && pid != thread->pid &&
+    if (thread->has_pid && pid != thread->pid &&
         MAX(authority, thread->name.authority) == NAMED_BY_HIGHER) {
         *MAP_AT(directory->namesakes, namesake_key(machine, thread->pid, tid)) = *thread;
         *thread = *MAP_AT(directory->namesakes, namesake_key(machine, pid, tid));
         MAP_REMOVE(directory->namesakes, namesake_key(machine, pid, tid));
     }
-    thread->pid = pid != 0 ? pid : thread->pid;
-    set_name(directory, &thread->name, name, authority);
+    thread->has_pid = true;
+    thread->pid = pid;
+}
+
+void directory_note_thread(struct directory *directory, uint32_t machine, int64_t tid, int64_t pid,
+                           struct bytes name, enum name_authority authority)
+{
+    if (pid != 0)
+        place_thread(directory, machine, tid, pid, authority);
+    set_name(directory, &MAP_AT(directory->threads, KEY(machine, tid))->name, name, authority);
 }
 
 const struct task *directory_thread(const struct directory *directory, uint32_t machine,
                                     int64_t pid, int64_t tid)
 {
     const struct task *thread = MAP_FIND(directory->threads, KEY(machine, tid));
-    if (!thread || pid == 0 || pid == thread->pid)
+    if (!thread || pid == thread->pid)
         return thread;
     const struct task *namesake = MAP_FIND(directory->namesakes, namesake_key(machine, pid, tid));
     return namesake ? namesake : thread;
@@ -83,6 +91,7 @@ static struct track describe_thread(struct directory *directory, uint32_t machin
 {
     const int32_t pid = (int32_t)scan_find(thread, THREAD_PID).value;
     const int64_t tid = perfetto_tid(scan_find(thread, THREAD_TID).value, pid, is_sandboxed);
+    place_thread(directory, machine, tid, pid, NAMED_BY_HIGHER); /* even if the pid is 0 */
     directory_note_thread(directory, machine, tid, pid, scan_find(thread, THREAD_NAME).bytes,
                           NAMED_BY_HIGHER);
     return (struct track){.pid = pid, .tid = tid};

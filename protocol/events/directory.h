@@ -25,7 +25,8 @@ struct track {
 
 struct task {
     struct name_slot name;
-    int64_t pid; /* of a thread's process, or 0 */
+    int64_t pid;  /* of a thread's process, or 0 */
+    bool has_pid; /* a descriptor may say that it is 0 */
 };
 
 /* The last scheduler switch on a CPU, which compact events leave out. */

@@ -209,7 +209,7 @@ static void print_pairs(struct buffer *out, uint32_t kind, struct bytes fields)
     while (ftrace_next_pair(kind, &fields, &pair)) {
         if (out->size > 0 && out->data[out->size - 1] != ' ')
             buffer_append_byte(out, ' ');
-        if (!pair.name.data)
+        if (pair.name.size == 0)
             buffer_printf(out, "field_%" PRIu32, pair.value.number);
         if (!bytes_equal(pair.name, FTRACE_UNNAMED_FIELD)) {
             text_append_printable(out, pair.name);

@@ -209,10 +209,9 @@ static void name_thread(struct json_trace *self, const struct export_part *part,
     const uint32_t machine = (uint32_t)key.high;
     const int64_t tid = (int64_t)key.low;
     const uint64_t device = device_key(part->index, machine);
-    const bool has_pid = thread->pid != 0 || thread->name.authority == NAMED_BY_HIGHER;
-    const int64_t pid = has_pid ? thread->pid : tid; /* a descriptor may say that it is 0 */
+    const int64_t pid = thread->has_pid ? thread->pid : tid;
     /* The kernel's text names the threads whose process is unknown. */
-    const bool is_placed = has_pid || MAP_FIND(self->used_pids, KEY(device, pid));
+    const bool is_placed = thread->has_pid || MAP_FIND(self->used_pids, KEY(device, pid));
     if (thread->name.size == 0 || tid == 0 || !is_placed || !is_wanted(self, part, machine, pid))
         return;
     begin_event(self, "thread_name", device_task(&self->ids, device, pid),

@@ -8,7 +8,7 @@ struct catalog {
     struct database database;
 };
 
-#define CATALOG_VERSION "2"
+#define CATALOG_VERSION "3"
 
 /* In `traces`, `saved` is the StoredTrace from `pack`, and `preview` a later one; the columns after
  * them are for listing, and follow the later. `mentions` says which packs hold anything of a trace,

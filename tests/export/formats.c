@@ -148,6 +148,15 @@ DEFINE_TEST(a_thread_of_pid_0_keeps_its_name)
                       "2000000000 0 Global\n2000000000 7 gpu\n");
 }
 
+DEFINE_TEST(a_thread_of_pid_0_stays_out_of_the_process_that_has_its_number)
+{
+    const struct bytes trace =
+        TRACE("track{uuid:1 thread{pid:0 tid:7 name:'gpu'}}",
+              "track{uuid:2 process{pid:7 name:'other'}}", "seq:1 ts:1 event{type:3 track:1}");
+    assert_contains(table_of(json_of(exported(trace, "format=json")), true, "pid tid args.name"),
+                    "2000000000 7 gpu\n");
+}
+
 DEFINE_TEST(scheduling_and_metadata_follow_the_events)
 {
     const json_t *file = json_of(exported(
@@ -236,6 +245,7 @@ int main(void)
         TEST(compact_leaves_out_what_nothing_needs),
         TEST(threads_that_share_a_tid_keep_their_names),
         TEST(a_thread_of_pid_0_keeps_its_name),
+        TEST(a_thread_of_pid_0_stays_out_of_the_process_that_has_its_number),
         TEST(scheduling_and_metadata_follow_the_events),
         TEST(a_merge_gives_each_device_its_own_ids),
         TEST(csv_has_a_row_for_each_and_no_formulas),

@@ -40,7 +40,7 @@ static struct bytes take_last_digits(struct bytes *text)
     return (struct bytes){text->data + text->size, size - text->size};
 }
 
-static bool take_last(struct bytes *text, char byte)
+static bool take_last(struct bytes *text, uint8_t byte)
 {
     const bool is_there = text->size > 0 && text->data[text->size - 1] == byte;
     text->size -= is_there;

@@ -56,8 +56,9 @@ static inline bool token_is(const struct token *token, enum token_type type)
 /* The text of a string or a number; else none. */
 static inline struct bytes token_text(const struct token *token)
 {
-    return token_is(token, TOKEN_STRING) || token_is(token, TOKEN_NUMBER) ? token->text
-                                                                          : (struct bytes){0};
+    if (token && (token->type == TOKEN_STRING || token->type == TOKEN_NUMBER))
+        return token->text;
+    return (struct bytes){0};
 }
 
 static inline bool is_json_space(uint8_t byte)
