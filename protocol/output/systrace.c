@@ -187,7 +187,11 @@ static void write_point(struct systrace *self, const struct export_part *part,
         return;
     const bool is_on_track = !is_counter && !event_is_on_thread(event);
     write_columns(self, part, event, out);
-    write_marker(out, time, is_counter ? 'C' : is_on_track ? 'N' : 'I', pid_of(self, part, event));
+    write_marker(out, time,
+                 (char)(is_counter    ? 'C'
+                        : is_on_track ? 'N'
+                                      : 'I'),
+                 pid_of(self, part, event));
     if (is_on_track)
         write_name(out, event->track.size > 0 ? event->track : event->name);
     write_name(out, event->type == EVENT_LOG ? event->message : event->name);

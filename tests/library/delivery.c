@@ -26,7 +26,7 @@ static void *count_up(void *number)
     for (int64_t i = 0; i < events_each; i += BURST) {
         for (int64_t n = i; n < i + BURST; n++)
             TRACEWELL_INSTANT("c", "step", tracewell_int("n", n * THREADS + *(const int *)number));
-        for (const int64_t goal = sent += BURST; count_handled() < goal;)
+        for (const int64_t goal = atomic_fetch_add(&sent, BURST) + BURST; count_handled() < goal;)
             usleep(5000);
     }
     return NULL;

@@ -109,6 +109,7 @@ static atomic_uint alarms;
 
 static void on_alarm(int number)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): that it is safe is what is tested */
     TRACEWELL_SCOPE("c", "handler", tracewell_int("signal", number));
     alarms++;
 }

@@ -192,7 +192,8 @@ static void finish_all(struct fleet *fleet)
     ClientFrame frame = CLIENT_FRAME__INIT;
     frame.body_case = CLIENT_FRAME__BODY_FINISH;
     frame.finish = &finish;
-    finish.offset = ARRAY_LAST(fleet->rounds).end;
+    for (size_t i = 0; i < fleet->rounds.count; i++)
+        finish.offset = MAX(finish.offset, fleet->rounds.items[i].end);
     for (size_t i = 0; i < fleet->count; i++)
         send_frame(&fleet->devices[i], (struct bytes){0}, &frame);
     await_count(fleet, &fleet->answered, 2 * fleet->count);
