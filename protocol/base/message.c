@@ -1,5 +1,7 @@
 #include "protocol/base/message.h"
 
+#include <malloc.h>
+
 ProtobufCMessage *message_new(const ProtobufCMessageDescriptor *descriptor)
 {
     ProtobufCMessage *message = memory_zeroed(1, descriptor->sizeof_message);
@@ -40,7 +42,9 @@ void message_set_bytes(ProtobufCBinaryData *field, struct bytes value)
 
 void *message_grow(void *items, size_t count, size_t size)
 {
-    /* An unpacked field has no spare room, so always ask: realloc returns at once when it can. */
+    /* An unpacked field has no spare room, and some allocators copy on every realloc. */
     const size_t capacity = count == 0 ? 1 : (size_t)2 << (63 - __builtin_clzll(count));
+    if (items && malloc_usable_size(items) / size >= capacity)
+        return items;
     return memory_resize(items, capacity, size);
 }
