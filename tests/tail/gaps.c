@@ -3,8 +3,8 @@
 #include "tests/tail/watch.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define EVENTS 30000
@@ -80,6 +80,15 @@ DEFINE_TEST(an_upload_that_outruns_the_tail_leaves_a_counted_gap)
     assert_string_equal(json_at(describe(server, id), "end_ns"), "6099");
 }
 
+/* Events that were sent while the queue was full come as gaps. */
+static bool has_event_waiting(int tail)
+{
+    char waiting[64 * 1024];
+    const ssize_t size = recv(tail, waiting, sizeof waiting - 1, MSG_PEEK | MSG_DONTWAIT);
+    waiting[MAX(size, 0)] = 0;
+    return strstr(waiting, "\"ts\":\"50\"") != NULL;
+}
+
 DEFINE_TEST(definitions_that_outrun_the_tail_are_read_back_from_the_store)
 {
     const struct server *server = server_start(LIST("--memory", "64MiB"));
@@ -89,9 +98,7 @@ DEFINE_TEST(definitions_that_outrun_the_tail_are_read_back_from_the_store)
     send_resolved(&sender, opening(WALL_NS));
     send_resolved(&sender, joined(flood(filler, 10000),
                                   TRACE("seq:1 interned{name{iid:2 text:'recalled'}}")));
-    const int sign = watch(server, "format=ndjson&delay_ms=0&name=recalled");
-    struct pollfd has_room = {.fd = sign, .events = POLLIN};
-    for (int tries = 0; poll(&has_room, 1, 0) == 0; pause_or_fail(&tries, "the queue to drain"))
+    for (int tries = 0; !has_event_waiting(tail); pause_or_fail(&tries, "the queue to drain"))
         sender_write(&sender, TRACE("seq:1 ts:50 event{type:3 track:1 name_iid:2}"));
     assert_contains(text_of(watch_until(tail, "recalled", false)), "\"thread\":\"main\"");
     sender_finish(&sender);
