@@ -64,7 +64,11 @@ bool store_close(struct store *store, struct error *error)
 {
     background_stop(store);
     space_keep_ballast(store, false);
-    const bool ok = store_checkpoint(store, error);
+    bool ok = store_checkpoint(store, error);
+    if (!ok) { /* as on a full disk; the journal serves as well, but is slower to start from */
+        store->options.host->report(store->options.host, error);
+        ok = journal_commit(store->journal, error);
+    }
     store_free(store);
     return ok;
 }

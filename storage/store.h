@@ -44,8 +44,8 @@ struct store_options {
 struct store *store_open(const struct store_options *options, struct error *error);
 /* Starts the threads that commit, checkpoint and compact. A test calls the steps below instead. */
 void store_start(struct store *store);
-/* Stops them, checkpoints and frees the store, after every ingest, download and tail has ended. If
- * it fails, what was acknowledged is still in the journal. */
+/* Stops them, checkpoints and frees the store, after every ingest, download and tail has ended. It
+ * fails only if the journal cannot be synced either; what was acknowledged is safe even then. */
 bool store_close(struct store *store, struct error *error);
 
 /* Writes and syncs the journal. */
