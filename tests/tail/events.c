@@ -90,8 +90,9 @@ DEFINE_TEST(a_wild_timestamp_makes_nothing_late)
     const struct server *server = server_start(NULL);
     const int tail = watch(server, AT_ONCE);
     upload(server, "", one_event(WALL_NS, "wild"));
+    assert_same_lines(watch_events(tail, 1, "name late"), "wild -\n");
     upload(server, "", one_event(10, "sane"));
-    assert_same_lines(watch_events(tail, 2, "name late"), "wild -\nsane -\n");
+    assert_same_lines(watch_events(tail, 1, "name late"), "sane -\n");
 }
 
 DEFINE_TEST(an_end_goes_to_those_who_got_its_begin)
