@@ -1,4 +1,4 @@
-pkg_check_modules(SERVER_LIBS REQUIRED IMPORTED_TARGET libuv jansson)
+pkg_check_modules(SERVER_LIBS REQUIRED IMPORTED_TARGET libuv jansson libsystemd)
 
 # Debian 12 has no llhttp library, but its node-llhttp package holds the C sources.
 pkg_check_modules(LLHTTP QUIET IMPORTED_TARGET libllhttp)
