@@ -16,7 +16,12 @@ else()
   target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
 endif()
 
+file(GLOB page CONFIGURE_DEPENDS web/page/*.html web/page/*.css web/page/*.js web/page/*.svg)
+add_custom_command(OUTPUT web_files.c DEPENDS web/embed.cmake ${page} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=web_files.c "-DINPUTS=${page}"
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/web/embed.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_executable(tracewelld)
+add_executable(tracewelld web_files.c)
 tracewell_sources(tracewelld ${sources})
 target_link_libraries(tracewelld PRIVATE storage llhttp PkgConfig::SERVER_LIBS)
