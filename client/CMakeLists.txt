@@ -1,4 +1,4 @@
-pkg_check_modules(UPLOADER_LIBS REQUIRED IMPORTED_TARGET libuv openssl)
+pkg_check_modules(UPLOADER_LIBS REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(COMMAND_LIBS REQUIRED IMPORTED_TARGET libcurl jansson)
 
 # All that a device needs to send traces. It prints nothing, and needs neither curl nor jansson.

@@ -1,4 +1,4 @@
-pkg_check_modules(PROTOCOL_LIBS REQUIRED IMPORTED_TARGET libprotobuf-c libzstd zlib libxxhash)
+pkg_check_modules(PROTOCOL_LIBS REQUIRED IMPORTED_TARGET libprotobuf-c libzstd zlib libxxhash openssl)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.proto)
 add_library(protocol STATIC)
