@@ -11,7 +11,6 @@ struct lane {
     struct buffer rows;
     ARRAY(size_t) run_starts;
     int64_t time; /* of the last row */
-    uint64_t rank;
 };
 
 struct run {
@@ -31,9 +30,7 @@ void buffers_add(struct buffers *buffers, uint32_t lane_number, const struct rec
     struct lane *lane =
         MAP_AT(buffers->lanes, KEY(stream, stream == STREAM_EVENTS ? lane_number : 0));
     const struct buffer before = lane->rows;
-    const bool steps_back =
-        record->time < lane->time || (record->time == lane->time && record->rank < lane->rank);
-    if (before.size == 0 || (steps_back && is_sorted(stream))) {
+    if (before.size == 0 || (record->time < lane->time && is_sorted(stream))) {
         ARRAY_PUSH(lane->run_starts, before.size);
         lane->time = 0;
         buffers->memory += before.size == 0 ? LANE_MEMORY_BYTES : sizeof(size_t);
@@ -41,7 +38,6 @@ void buffers_add(struct buffers *buffers, uint32_t lane_number, const struct rec
     encode_varint(&lane->rows, buffers->arrivals++);
     row_write(&lane->rows, record, lane->time);
     lane->time = record->time;
-    lane->rank = record->rank;
     buffers->size += lane->rows.size - before.size;
     buffers->memory += lane->rows.capacity - before.capacity;
 }
@@ -51,7 +47,6 @@ static bool advance(struct run *run)
     if (!scan_varint(&run->rest, &run->node.arrival) || !row_read(&run->rest, &run->record))
         return false;
     run->node.time = run->record.time;
-    run->node.rank = run->record.rank;
     return true;
 }
 

@@ -18,7 +18,7 @@ struct buffers {
 };
 
 void buffers_add(struct buffers *buffers, uint32_t lane_number, const struct record *record);
-/* Moves everything into a block, in order of time, rank and arrival. One that is much smaller
+/* Moves everything into a block, in order of time and arrival. One that is much smaller
  * than `full_size` gets no summary, since reading it whole costs as little. */
 struct block buffers_seal(struct buffers *buffers, size_t full_size, enum effort effort);
 /* Appends a block in memory with one stream of `block`, unless that is empty. */

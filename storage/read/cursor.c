@@ -84,13 +84,11 @@ static bool read_next(struct cursor *cursor, struct open_page *open)
     if (position->record.kind == RECORD_BUNDLE && cursor->snapshot->trace->facts->shift_ns != 0)
         position->record.body = retime_ftrace(
             position->record.body, cursor->snapshot->trace->facts->shift_ns, &open->shifted);
-    if (cursor->order != CURSOR_BY_ARRIVAL) {
+    if (cursor->order != CURSOR_BY_ARRIVAL)
         position->node.time =
             open->lag == 0
                 ? position->record.time
                 : MAX(position->node.time, saturating_sub(position->record.time, open->lag));
-        position->node.rank = position->record.rank;
-    }
     return true;
 }
 
