@@ -15,6 +15,7 @@ struct label {
 struct selection {
     ARRAY(struct trace_id) ids;
     ARRAY(const char *) sources; /* globs */
+    const char *only_sources;    /* a glob that must match as well, or NULL */
     ARRAY(struct label) labels;
     unsigned states; /* a mask of 1 << TraceState, or 0 for any */
     bool has_since;

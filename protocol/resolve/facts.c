@@ -1,29 +1,13 @@
 #include "protocol/resolve/facts.h"
 
 #include "protocol/base/message.h"
+#include "protocol/resolve/tally.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #define SERIES_POINTS 64
-
-static const char *const problem_names[PROBLEM_KIND_COUNT] = {
-    [PROBLEM_MALFORMED] = "malformed_packet",
-    [PROBLEM_BAD_BUNDLE] = "bad_bundle",
-    [PROBLEM_LIMIT] = "over_limit",
-    [PROBLEM_PACKET_LOSS] = "packet_loss",
-    [PROBLEM_MISSING_STATE] = "missing_state",
-    [PROBLEM_NO_SEQUENCE] = "no_sequence_id",
-    [PROBLEM_BAD_TIME] = "bad_time",
-    [PROBLEM_BAD_SNAPSHOT] = "bad_clock_snapshot",
-    [PROBLEM_BAD_COUNTER] = "bad_counter",
-    [PROBLEM_UNLOADABLE] = "unloadable",
-    [PROBLEM_DEVICE_LOSS] = "dropped_on_device",
-    [PROBLEM_DAMAGED] = "damaged",
-    [PROBLEM_BAD_EVENT] = "malformed_event",
-    [PROBLEM_CUT_OFF] = "unfinished_json",
-};
 
 TraceFacts *facts_new(void)
 {
@@ -35,7 +19,7 @@ TraceFacts *facts_new(void)
 static Problem *find_problem(const TraceFacts *facts, enum problem_kind kind)
 {
     for (size_t i = 0; i < facts->n_problems; i++)
-        if (strcmp(facts->problems[i]->kind, problem_names[kind]) == 0)
+        if (strcmp(facts->problems[i]->kind, problem_tallies[kind].name) == 0)
             return facts->problems[i];
     return NULL;
 }
@@ -49,17 +33,21 @@ void facts_add_problem(TraceFacts *facts, enum problem_kind kind, uint64_t count
                        const char *format, ...)
 {
     Problem *problem = find_problem(facts, kind);
-    if (problem) {
+    problem_tallies[kind].count += count;
+    if (problem)
         problem->count += count;
+    if (problem && kind != PROBLEM_LIMIT)
         return;
-    }
     char example[512];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(example, sizeof example, format, arguments);
     va_end(arguments);
+    tally_limit(example);
+    if (problem)
+        return;
     problem = MESSAGE_NEW(Problem, problem);
-    message_set_string(&problem->kind, bytes_of(problem_names[kind]));
+    message_set_string(&problem->kind, bytes_of(problem_tallies[kind].name));
     message_set_string(&problem->example, bytes_of(example));
     problem->count = count;
     MESSAGE_APPEND(facts, problems, problem);
