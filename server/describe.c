@@ -6,8 +6,7 @@
 
 #include <inttypes.h>
 
-/* jansson refuses what is not UTF-8, so such bytes become U+FFFD. */
-static json_t *json_text(const char *text)
+json_t *json_text(const char *text)
 {
     struct buffer valid = {0};
     for (struct bytes rest = bytes_of(text); rest.size > 0;) {
@@ -20,7 +19,7 @@ static json_t *json_text(const char *text)
     return string;
 }
 
-static json_t *json_ns(int64_t ns)
+json_t *json_ns(int64_t ns)
 {
     return json_sprintf("%" PRId64, ns);
 }

@@ -7,6 +7,11 @@
 
 #include <jansson.h>
 
+/* jansson refuses what is not UTF-8, so such bytes become U+FFFD. */
+json_t *json_text(const char *text);
+/* A decimal string. */
+json_t *json_ns(int64_t ns);
+
 json_t *describe_trace(const StoredTrace *trace);
 /* `kept` is what a failed upload left behind, or NULL. */
 json_t *describe_error(const struct error *error, const StoredTrace *kept);

@@ -4,11 +4,13 @@
 #include "protocol/base/timespec.h"
 #include "server/describe.h"
 #include "server/loop/clock.h"
+#include "storage/read/activity.h"
 
 #include <ctype.h>
 
 #define DEFAULT_PAGE_TRACES 100
 #define MAX_PAGE_TRACES 1000
+#define DEFAULT_BUCKETS 100
 #define DEFAULT_TAIL_DELAY_NS (250 * NS_PER_MS)
 
 /* Keeps a copy for as long as the query lasts. */
@@ -90,13 +92,23 @@ static bool parse_until(struct query *query, const char *value)
     return parse_moment(value, &query->selection.until_ns);
 }
 
+static bool parse_count(const char *value, int64_t most, size_t *count)
+{
+    int64_t number = 0;
+    if (!text_parse_signed(bytes_of(value), &number) || number < 1 || number > most)
+        return false;
+    *count = (size_t)number;
+    return true;
+}
+
 static bool parse_limit(struct query *query, const char *value)
 {
-    int64_t limit = 0;
-    if (!text_parse_signed(bytes_of(value), &limit) || limit < 1 || limit > MAX_PAGE_TRACES)
-        return false;
-    query->limit = (size_t)limit;
-    return true;
+    return parse_count(value, MAX_PAGE_TRACES, &query->limit);
+}
+
+static bool parse_buckets(struct query *query, const char *value)
+{
+    return parse_count(value, MAX_ACTIVITY_BUCKETS, &query->buckets);
 }
 
 void cursor_append(struct buffer *out, struct list_cursor cursor)
@@ -255,8 +267,9 @@ static const struct parameter {
     {"format", READ_OPTIONS, ONCE, parse_format, "pftrace, json, ndjson, csv or systrace"},
     {"compact", READ_OPTIONS, ONCE, parse_compact, "0 or 1"},
     {"intern", READ_OPTIONS, ONCE, parse_intern, "0 or 1"},
-    {"from", READ_OPTIONS, ONCE, parse_from, AN_EDGE},
-    {"to", READ_OPTIONS, ONCE, parse_to, AN_EDGE},
+    {"from", READ_OPTIONS | ACTIVITY_OPTIONS, ONCE, parse_from, AN_EDGE},
+    {"to", READ_OPTIONS | ACTIVITY_OPTIONS, ONCE, parse_to, AN_EDGE},
+    {"buckets", ACTIVITY_OPTIONS, ONCE, parse_buckets, "a number from 1 to 1000"},
     {"category", FILTERS, MANY, parse_category, "a glob"},
     {"name", FILTERS, MANY, parse_name, "a glob"},
     {"process", FILTERS, MANY, parse_process, "a glob"},
@@ -328,7 +341,9 @@ static bool parse_pair(struct query *query, struct bytes pair, unsigned groups, 
 bool query_parse(struct query *query, struct bytes text, unsigned groups, struct error *error)
 {
     bool seen[COUNT_OF(parameters)] = {0};
-    *query = (struct query){.limit = DEFAULT_PAGE_TRACES, .tail.delay_ns = DEFAULT_TAIL_DELAY_NS};
+    *query = (struct query){.limit = DEFAULT_PAGE_TRACES,
+                            .buckets = DEFAULT_BUCKETS,
+                            .tail.delay_ns = DEFAULT_TAIL_DELAY_NS};
     while (text.size > 0) {
         const struct bytes pair = bytes_split(&text, '&');
         if (pair.size > 0 && !parse_pair(query, pair, groups, seen, error))

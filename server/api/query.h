@@ -14,6 +14,7 @@ enum parameter_group {
     FILTERS = 1 << 4,
     MERGE_OPTIONS = 1 << 5,
     TAIL_OPTIONS = 1 << 6,
+    ACTIVITY_OPTIONS = 1 << 7,
 };
 
 /* It points into itself, so it must not move. */
@@ -21,6 +22,7 @@ struct query {
     struct selection selection; /* also holds an upload's source and labels */
     struct list_cursor cursor;
     size_t limit;
+    size_t buckets;
     struct download_options download;
     struct tail_options tail;
     struct filter filter;

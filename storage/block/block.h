@@ -48,6 +48,7 @@ struct page {
 enum {
     STREAM_SUMMARY = STREAM_COUNT,
     STREAM_EXTENTS,
+    STREAM_CENSUS, /* see census.h */
     PAGE_STREAM_COUNT
 };
 

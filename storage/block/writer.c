@@ -4,6 +4,7 @@
 #include "protocol/base/limits.h"
 #include "protocol/base/map.h"
 #include "protocol/base/message.h"
+#include "storage/block/census.h"
 #include "storage/block/rows.h"
 #include "storage/block/summary.h"
 
@@ -29,7 +30,8 @@ struct interval_use {
 struct block_writer {
     enum effort effort;
     struct open_page open[PAGE_STREAM_COUNT];
-    struct summary *summary; /* or NULL */
+    struct summary *summary; /* both, or neither */
+    struct census *census;
     struct record_sink summary_sink;
     BlockHeader *header;
     struct buffer pages;
@@ -45,6 +47,7 @@ struct block_writer *block_writer_new(bool summarises, enum effort effort)
     writer->header = MESSAGE_NEW(BlockHeader, block_header);
     writer->header->is_summarised = summarises;
     writer->summary = summarises ? summary_new() : NULL;
+    writer->census = summarises ? census_new() : NULL;
     return writer;
 }
 
@@ -89,6 +92,8 @@ void block_writer_add(struct block_writer *writer, const struct record *record)
     add_row(writer, stream, record);
     if (writer->summary && (stream == STREAM_EVENTS || stream == STREAM_BUNDLES))
         summary_add(writer->summary, record);
+    if (writer->census)
+        census_add(writer->census, record);
     if (record->interval == 0)
         return;
     if (!writer->last_interval || writer->last_interval->id != record->interval) {
@@ -130,6 +135,8 @@ struct block block_writer_finish(struct block_writer *writer)
     writer->summary_sink.add = add_summary_row;
     if (writer->summary)
         summary_finish(writer->summary, &writer->summary_sink);
+    if (writer->census)
+        census_finish(writer->census, &writer->summary_sink);
     for (uint32_t stream = 0; stream < COUNT_OF(writer->open); stream++) {
         close_page(writer, stream);
         buffer_free(&writer->open[stream].rows);
