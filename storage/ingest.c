@@ -32,6 +32,8 @@ static StoredTrace *describe_new(struct store *store, const struct ingest_reques
     message_set_bytes(&stored->id, trace_id_bytes(&id));
     message_set_bytes(&stored->key, request->key);
     message_set_string(&stored->source, bytes_of(request->source));
+    if (request->owner)
+        message_set_string(&stored->owner, bytes_of(request->owner));
     stored->settings = MESSAGE_NEW(TraceSettings, trace_settings);
     stored->facts = facts_new();
     stored->clock_errors = MESSAGE_NEW(OffsetSeries, offset_series);
@@ -80,6 +82,15 @@ static bool attach(struct ingest *ingest, StoredTrace *fresh, bool is_new, struc
     return true;
 }
 
+static bool check_right(const StoredTrace *stored, const struct ingest_request *request,
+                        struct error *error)
+{
+    return !stored->owner[0] || request->may_resume_any ||
+           (request->owner && strcmp(stored->owner, request->owner) == 0) ||
+           FAIL(error, ERROR_FORBIDDEN,
+                "another token began this trace, so this one cannot resume it");
+}
+
 static void ingest_free(struct ingest *ingest)
 {
     registry_release(ingest->store, ingest->trace);
@@ -104,7 +115,8 @@ struct ingest *ingest_begin(struct store *store, const struct ingest_request *re
         *ingest = (struct ingest){.store = store, .trace = trace};
         if (!is_new)
             pthread_mutex_lock(&trace->lock);
-        const bool ok = attach(ingest, fresh, is_new, error);
+        const bool ok =
+            check_right(trace->stored, request, error) && attach(ingest, fresh, is_new, error);
         pthread_mutex_unlock(&trace->lock);
         *status = ingest->status;
         if (!ok) {

@@ -11,7 +11,9 @@ struct ingest_request {
     const char *source;
     const struct label *labels;
     size_t label_count;
-    struct bytes key; /* UPLOAD_KEY_BYTES that make the upload resumable, or empty */
+    struct bytes key;    /* UPLOAD_KEY_BYTES that make the upload resumable, or empty */
+    const char *owner;   /* who asks, or NULL; only a trace's owner may resume it, */
+    bool may_resume_any; /* or one who has this right */
 };
 
 /* Where an upload stands. It may be acknowledged once store_durable() reaches `ticket`. */

@@ -71,6 +71,8 @@ static void select_traces(struct query *query, const struct selection *selection
         add(query, source == selection->sources.items ? " AND (source GLOB ?" : " OR source GLOB ?",
             SQL_TEXT(sqlite_glob(query, *source)));
     add(query, selection->sources.count > 0 ? ")" : "", SQL_NO_VALUES);
+    if (selection->only_sources)
+        add(query, " AND source GLOB ?", SQL_TEXT(sqlite_glob(query, selection->only_sources)));
     select_labels(query, selection);
     if (selection->states != 0)
         add(query, " AND (1 << state) & ?", SQL_INT(selection->states));

@@ -47,3 +47,5 @@ struct disk {
 /* Opens a data directory, creating it for its owner alone if need be, and locks it: a second
  * opener gets ERROR_CONFLICT. */
 struct disk *local_disk_open(const char *directory, struct error *error);
+/* The same without the lock, for one folder that several processes write to. */
+struct disk *local_disk_share(const char *directory, const char *folder, struct error *error);

@@ -171,17 +171,19 @@ static bool enter(struct local_disk *local, const char *directory, struct error 
     if (!make_directory(&local->disk, directory, error))
         return false;
     local->root = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (!check(local->root >= 0, "open", directory, error))
-        return false;
+    return check(local->root >= 0, "open", directory, error);
+}
+
+static bool claim(struct local_disk *local, const char *directory, struct error *error)
+{
     if (flock(local->root, LOCK_EX | LOCK_NB) != 0)
         return errno == EWOULDBLOCK
                    ? FAIL(error, ERROR_CONFLICT, "another tracewelld is using %s", directory)
                    : check(false, "lock", directory, error);
-    return make_directory(&local->disk, JOURNAL_FOLDER, error) &&
-           make_directory(&local->disk, PACK_FOLDER, error);
+    return make_directory(&local->disk, PACK_FOLDER, error);
 }
 
-struct disk *local_disk_open(const char *directory, struct error *error)
+struct disk *local_disk_share(const char *directory, const char *folder, struct error *error)
 {
     struct local_disk *local = NEW(struct local_disk);
     local->disk = (struct disk){
@@ -198,8 +200,17 @@ struct disk *local_disk_open(const char *directory, struct error *error)
         .destroy = local_destroy,
     };
     local->root = AT_FDCWD;
-    if (enter(local, directory, error))
+    if (enter(local, directory, error) && make_directory(&local->disk, folder, error))
         return &local->disk;
     local_destroy(&local->disk);
+    return NULL;
+}
+
+struct disk *local_disk_open(const char *directory, struct error *error)
+{
+    struct disk *disk = local_disk_share(directory, JOURNAL_FOLDER, error);
+    if (!disk || claim(CONTAINER_OF(disk, struct local_disk, disk), directory, error))
+        return disk;
+    local_destroy(disk);
     return NULL;
 }

@@ -9,6 +9,8 @@ struct selection selection_copy(const struct selection *selection)
                              .has_until = selection->has_until,
                              .since_ns = selection->since_ns,
                              .until_ns = selection->until_ns};
+    if (selection->only_sources)
+        copy.only_sources = string_copy(bytes_of(selection->only_sources));
     ARRAY_EACH (id, selection->ids)
         ARRAY_PUSH(copy.ids, *id);
     ARRAY_EACH (source, selection->sources)
@@ -27,6 +29,7 @@ void selection_free_copy(struct selection *copy)
         free((char *)label->key);
         free((char *)label->value);
     }
+    free((char *)copy->only_sources);
     ARRAY_FREE(copy->ids);
     ARRAY_FREE(copy->sources);
     ARRAY_FREE(copy->labels);
@@ -37,12 +40,18 @@ static bool label_is(const struct label *label, const char *key, const char *val
     return strcmp(label->key, key) == 0 && strcmp(label->value, value) == 0;
 }
 
+static const char *only_sources_of(const struct selection *selection)
+{
+    return selection->only_sources ? selection->only_sources : "*";
+}
+
 bool selections_equal(const struct selection *a, const struct selection *b)
 {
     bool same = a->ids.count == b->ids.count && a->sources.count == b->sources.count &&
                 a->labels.count == b->labels.count && a->states == b->states &&
                 a->has_since == b->has_since && a->since_ns == b->since_ns &&
-                a->has_until == b->has_until && a->until_ns == b->until_ns;
+                a->has_until == b->has_until && a->until_ns == b->until_ns &&
+                strcmp(only_sources_of(a), only_sources_of(b)) == 0;
     for (size_t i = 0; same && i < a->ids.count; i++)
         same = bytes_equal(trace_id_bytes(&a->ids.items[i]), trace_id_bytes(&b->ids.items[i]));
     for (size_t i = 0; same && i < a->sources.count; i++)
@@ -75,6 +84,7 @@ bool selection_names(const struct selection *selection, const StoredTrace *trace
         if (!allows_value_of(selection, trace->settings, label->key))
             return false;
     return has_id && has_source &&
+           fnmatch(only_sources_of(selection), trace->source, FNM_NOESCAPE) == 0 &&
            (selection->states == 0 || selection->states & 1U << TRACE_STATE__TRACE_OPEN);
 }
 
