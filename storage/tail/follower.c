@@ -19,7 +19,6 @@ struct live_interval {
 
 struct waiting {
     int64_t time;
-    uint64_t rank;
     size_t offset; /* of its row */
 };
 
@@ -190,9 +189,7 @@ static int compare_waiting(const void *a, const void *b)
 {
     const struct waiting *x = a;
     const struct waiting *y = b;
-    if (x->time != y->time)
-        return COMPARE(x->time, y->time);
-    return x->rank != y->rank ? COMPARE(x->rank, y->rank) : COMPARE(x->offset, y->offset);
+    return x->time != y->time ? COMPARE(x->time, y->time) : COMPARE(x->offset, y->offset);
 }
 
 static size_t run_memory(const struct run *run)
@@ -203,7 +200,6 @@ static size_t run_memory(const struct run *run)
 static void place_run(struct run *run)
 {
     run->node.time = run->records.items[run->next].time;
-    run->node.rank = run->records.items[run->next].rank;
 }
 
 static void hold_run(struct follower *follower, const struct run *gathered, bool is_sorted)
@@ -262,7 +258,7 @@ bool follower_take(struct follower *follower, struct batch *batch, int64_t *last
             follower->hub->queued_bytes += record.body.size;
             *last_ns = MAX(*last_ns, MAX(record.first, record.last));
         } else if (last_ns) {
-            const struct waiting waiting = {record.time, record.rank, offset};
+            const struct waiting waiting = {record.time, offset};
             is_sorted = is_sorted && (run.records.count == 0 ||
                                       compare_waiting(&ARRAY_LAST(run.records), &waiting) < 0);
             use_interval(follower, record.interval);
