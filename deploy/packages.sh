@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034 # read by the scripts that source this one
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev
     libuv1-dev llhttp libzstd-dev zlib1g-dev libxxhash-dev libsqlite3-dev libjansson-dev
-    libcurl4-openssl-dev libssl-dev libsystemd-dev)
+    libcurl4-openssl-dev libssl-dev libsystemd-dev libexpat1-dev)
 
 is_installed() {
     if [[ $1 == llhttp ]]; then
