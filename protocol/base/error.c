@@ -11,6 +11,7 @@ static const char *const names[ERROR_CODE_COUNT] = {
     [ERROR_BROKEN_STREAM] = "broken_stream",
     [ERROR_LIMIT] = "limit",
     [ERROR_NOT_FOUND] = "not_found",
+    [ERROR_UNAUTHORIZED] = "unauthorized",
     [ERROR_FORBIDDEN] = "forbidden",
     [ERROR_METHOD] = "method_not_allowed",
     [ERROR_TIMEOUT] = "timeout",

@@ -11,6 +11,7 @@ enum error_code {
     ERROR_BROKEN_STREAM,
     ERROR_LIMIT,
     ERROR_NOT_FOUND,
+    ERROR_UNAUTHORIZED, /* no valid token */
     ERROR_FORBIDDEN,
     ERROR_METHOD,
     ERROR_TIMEOUT,
