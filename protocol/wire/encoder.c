@@ -30,15 +30,12 @@ void encode_without(struct buffer *out, struct bytes message, const uint32_t *nu
     }
 }
 
-/* encode_begin() left one byte for the length, which is enough for most packets. */
-void encode_end_long(struct buffer *out, size_t mark)
+uint8_t *encode_long_length_before(uint8_t *body, size_t size)
 {
-    const size_t size = out->size - mark;
     const size_t extra = varint_size(size) - 1;
-    buffer_reserve(out, extra);
-    memmove(out->data + mark + extra, out->data + mark, size);
+    memmove(body + extra, body, size);
     uint8_t length[VARINT_MAX_BYTES];
     encode_varint_at(length, size);
-    memcpy(out->data + mark - 1, length, extra + 1);
-    out->size += extra;
+    memcpy(body - 1, length, extra + 1);
+    return body + extra + size;
 }

@@ -74,12 +74,21 @@ static inline size_t encode_begin(struct buffer *out, uint32_t number)
     return out->size;
 }
 
-void encode_end_long(struct buffer *out, size_t mark);
+uint8_t *encode_long_length_before(uint8_t *body, size_t size);
+
+/* Writes the length of `body` in the one byte left before it, which is enough for most packets, or
+ * else moves it up by less than VARINT_MAX_BYTES. Returns its end. */
+static inline uint8_t *encode_length_before(uint8_t *body, size_t size)
+{
+    if (size >= 0x80)
+        return encode_long_length_before(body, size);
+    body[-1] = (uint8_t)size;
+    return body + size;
+}
 
 static inline void encode_end(struct buffer *out, size_t mark)
 {
-    if (out->size - mark < 0x80)
-        out->data[mark - 1] = (uint8_t)(out->size - mark);
-    else
-        encode_end_long(out, mark);
+    if (out->size - mark >= 0x80)
+        buffer_reserve(out, VARINT_MAX_BYTES);
+    buffer_commit(out, encode_length_before(out->data + mark, out->size - mark));
 }

@@ -5,21 +5,25 @@
 
 #define TINY_BYTES 256 /* no effort saves anything on less */
 
-/* The stronger level manages only a few MB/s, so it is kept for small pages. */
+/* The strongest level and the other styles are slow, so they are kept for small pages. */
 #define STRONG_LEVEL 9
 #define STRONGEST_LEVEL 19
-#define STRONGEST_BYTES MIB
+#define SMALL_PAGE_BYTES MIB
+#define LEAST_STYLED_BYTES (4 * KIB)
 
-/* Leaves `page` empty unless it is proven to decode, since it may become the only copy. */
-static void try_columnar(struct bytes rows, struct buffer *page)
+/* Replaces `best` if the page is smaller and is proven to decode, since it may be the only copy. */
+static void try_columnar(struct bytes rows, enum columnar_style style, struct buffer *best)
 {
     if (rows.size > COLUMNAR_MAX_BYTES)
         return;
+    struct buffer page = {0};
     struct buffer decoded = {0};
-    columnar_encode(rows, page);
-    if (!columnar_decode(buffer_bytes(page), rows.size, &decoded) ||
-        !bytes_equal(buffer_bytes(&decoded), rows))
-        page->size = 0;
+    columnar_encode(rows, style, &page);
+    if ((best->size == 0 || page.size < best->size) &&
+        columnar_decode(buffer_bytes(&page), rows.size, &decoded) &&
+        bytes_equal(buffer_bytes(&decoded), rows))
+        buffer_swap(best, &page);
+    buffer_free(&page);
     buffer_free(&decoded);
 }
 
@@ -31,12 +35,17 @@ enum codec codec_encode(struct bytes rows, enum effort effort, struct buffer *ou
     }
     struct buffer columnar = {0};
     struct buffer plain = {0};
-    try_columnar(rows, &columnar);
-    /* A strong level seldom saves a third, so it is tried only where that would win. */
+    try_columnar(rows, STYLE_EVENTS, &columnar);
+    /* More effort seldom saves a third, so it is spent only where columns have saved less. */
     compress_frame(rows, COMPRESS_NORMAL, &plain);
     if (columnar.size == 0 || plain.size / 3 * 2 < columnar.size) {
+        const bool is_small = rows.size <= SMALL_PAGE_BYTES;
         plain.size = 0;
-        compress_frame(rows, rows.size <= STRONGEST_BYTES ? STRONGEST_LEVEL : STRONG_LEVEL, &plain);
+        compress_frame(rows, is_small ? STRONGEST_LEVEL : STRONG_LEVEL, &plain);
+        if (is_small && rows.size >= LEAST_STYLED_BYTES) {
+            try_columnar(rows, STYLE_TABLES, &columnar);
+            try_columnar(rows, STYLE_SNAPSHOTS, &columnar);
+        }
     }
     const bool is_columnar = columnar.size > 0 && columnar.size < plain.size;
     buffer_append(out, buffer_bytes(is_columnar ? &columnar : &plain));

@@ -1,7 +1,7 @@
 /* Records as rows of bytes: the form they have in buffers and in decoded pages.
  *
  *     kind and flags (1 byte)  time, less the previous row's  interval
- *     [first and last, less time]  [machine, rank]  [size, notes]  size, body
+ *     [first and last, less time]  [machine]  [size, notes]  size, body
  *
  * Numbers are varints, and times are zigzag-encoded. */
 #pragma once
@@ -12,7 +12,7 @@
 enum {
     ROW_KIND_MASK = 0x0f,
     ROW_HAS_SPAN = 0x10,
-    ROW_HAS_ORIGIN = 0x20,
+    ROW_HAS_MACHINE = 0x20,
     ROW_HAS_NOTES = 0x40,
     ROW_CARRIED = 0x80
 };
@@ -26,21 +26,21 @@ static inline uint8_t *row_put_bytes(uint8_t *at, struct bytes bytes)
 static inline void row_write(struct buffer *out, const struct record *record, int64_t previous_time)
 {
     const bool has_span = record->first != record->time || record->last != record->time;
-    const bool has_origin = record->machine != 0 || record->rank != 0;
+    const bool has_machine = record->machine != 0;
     uint8_t *at =
         buffer_reserve(out, 9 * VARINT_MAX_BYTES + record->notes.size + record->body.size);
-    *at++ =
-        (uint8_t)(record->kind | (has_span ? ROW_HAS_SPAN : 0) | (has_origin ? ROW_HAS_ORIGIN : 0) |
-                  (record->notes.size > 0 ? ROW_HAS_NOTES : 0) |
-                  (record->carried ? ROW_CARRIED : 0));
+    *at++ = (uint8_t)(record->kind | (has_span ? ROW_HAS_SPAN : 0) |
+                      (has_machine ? ROW_HAS_MACHINE : 0) |
+                      (record->notes.size > 0 ? ROW_HAS_NOTES : 0) |
+                      (record->carried ? ROW_CARRIED : 0));
     at = encode_varint_at(at, zigzag_encode(wrapping_sub(record->time, previous_time)));
     at = encode_varint_at(at, record->interval);
     if (has_span) {
         at = encode_varint_at(at, zigzag_encode(wrapping_sub(record->first, record->time)));
         at = encode_varint_at(at, zigzag_encode(wrapping_sub(record->last, record->time)));
     }
-    if (has_origin)
-        at = encode_varint_at(encode_varint_at(at, record->machine), record->rank);
+    if (has_machine)
+        at = encode_varint_at(at, record->machine);
     if (record->notes.size > 0)
         at = row_put_bytes(at, record->notes);
     buffer_commit(out, row_put_bytes(at, record->body));
@@ -67,13 +67,11 @@ static inline bool row_read(struct bytes *rows, struct record *record)
     uint64_t first = 0;
     uint64_t last = 0;
     uint64_t machine = 0;
-    record->rank = 0;
     record->notes = (struct bytes){0};
     if ((flags & ROW_KIND_MASK) >= RECORD_KIND_COUNT || !scan_varint(rows, &step) ||
         !scan_varint(rows, &interval) ||
         (flags & ROW_HAS_SPAN && !(scan_varint(rows, &first) && scan_varint(rows, &last))) ||
-        (flags & ROW_HAS_ORIGIN &&
-         !(scan_varint(rows, &machine) && scan_varint(rows, &record->rank))) ||
+        (flags & ROW_HAS_MACHINE && !scan_varint(rows, &machine)) ||
         (flags & ROW_HAS_NOTES && !row_get_bytes(rows, &record->notes)) ||
         !row_get_bytes(rows, &record->body))
         return false;

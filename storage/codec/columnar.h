@@ -6,9 +6,16 @@
 
 /* Encoding takes many times the rows' size in memory. */
 #define COLUMNAR_MAX_BYTES (8 * MIB)
+/* Ways to encode, which differ only in the size of the page. */
+enum columnar_style {
+    STYLE_EVENTS,    /* many small messages, which is the usual case */
+    STYLE_TABLES,    /* lists that come again and again with a few changes */
+    STYLE_SNAPSHOTS, /* a few large messages that are nearly equal */
+    STYLE_COUNT
+};
 
 /* Appends the page for any `rows` of 1 to COLUMNAR_MAX_BYTES bytes. It tells patterns apart by
  * their hashes, so the caller must check that the page decodes to `rows` before relying on it. */
-void columnar_encode(struct bytes rows, struct buffer *out);
+void columnar_encode(struct bytes rows, enum columnar_style style, struct buffer *out);
 /* Replaces `rows`. Fails unless `page`, which may be any bytes, gives exactly `plain_size`. */
 bool columnar_decode(struct bytes page, size_t plain_size, struct buffer *rows);

@@ -5,9 +5,7 @@
 #include <math.h>
 
 /* The holes of a pattern with fewer uses share their fields' columns. */
-#define OWN_COLUMN_USES 64
-/* Later repeats of a path within a piece count as one field. */
-#define DISTINCT_REPEATS 3
+#define OWN_COLUMN_USES 200
 /* Roughly the most that zstd spends on a number that it has seen before. */
 #define REPEAT_COST_BITS 8
 #define SEEN_BITS 16
@@ -21,7 +19,7 @@ struct filler {
     const struct tokens *tokens;
     struct patterns *patterns;
     struct columns filled;
-    MAP(bool) fields;              /* by path and repeat */
+    MAP(bool) fields;              /* by path */
     MAP(struct history) histories; /* by lane and field */
     uint64_t now;
     uint32_t seen[1 << SEEN_BITS]; /* hashes of recent differences */
@@ -29,13 +27,10 @@ struct filler {
 
 static void assign_column(struct filler *filler, const struct pattern *pattern, struct hole *hole)
 {
-    const struct token *tokens = piece_tokens(filler->tokens, pattern->example);
-    const struct token *token = &tokens[hole->position];
-    const bool is_text = token->spelling == SPELL_TEXT;
-    uint32_t repeats = 0;
-    for (uint32_t i = 0; !is_text && i < hole->position && repeats < DISTINCT_REPEATS; i++)
-        repeats += tokens[i].path == token->path;
-    const bool *known = MAP_AT(filler->fields, KEY(token->path, repeats));
+    const struct token *token = piece_tokens(filler->tokens, pattern->example) + hole->position;
+    if (token->is_length)
+        return;
+    const bool *known = MAP_AT(filler->fields, KEY(0, token->path));
     const uint64_t field = (uint64_t)(known - filler->fields.values);
 
     const uintptr_t owner = pattern->uses >= OWN_COLUMN_USES ? (uintptr_t)hole : 0;
@@ -43,7 +38,7 @@ static void assign_column(struct filler *filler, const struct pattern *pattern, 
     struct column *column = MAP_AT(filler->filled.columns, KEY(owner, kind));
     column->spelling = token->spelling;
     column->field = (uint32_t)field;
-    column->phase = is_text ? 0 : phase_of(token->value);
+    column->phase = token->spelling == SPELL_TEXT ? 0 : phase_of(token->value);
     hole->column = (uint32_t)(column - filler->filled.columns.values);
 
     const struct history *history = MAP_AT(filler->histories, KEY(pattern->example->lane, field));
@@ -86,6 +81,8 @@ static void visit_values(struct filler *filler, value_visitor *visit)
         for (uint32_t i = pattern->first_hole; i < pattern->end_hole; i++) {
             struct hole *hole = &filler->patterns->holes.items[i];
             const struct token *token = piece_tokens(filler->tokens, piece) + hole->position;
+            if (token->is_length)
+                continue;
             visit(filler, hole, token);
             hole->last = token->value;
             if (token->spelling != SPELL_TEXT)

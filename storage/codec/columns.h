@@ -8,7 +8,7 @@
 struct column {
     enum spelling spelling;
     enum mode mode;
-    uint32_t field; /* numbers a path, and which of its repeats within a piece this is */
+    uint32_t field; /* numbers a path */
     uint16_t phase; /* that all of its values have, or 0 */
     uint64_t tick;  /* that most of its differences are multiples of, or 0 */
     uint32_t value_count;
@@ -22,6 +22,6 @@ struct columns {
     MAP(struct column) columns;
 };
 
-/* Sets the `column` of every hole. */
+/* Sets the `column` of every hole but lengths. */
 struct columns columns_fill(const struct tokens *tokens, struct patterns *patterns);
 void columns_free(struct columns *columns);

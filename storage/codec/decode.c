@@ -18,13 +18,20 @@ struct column {
     enum mode mode;
 };
 
-/* A part of a pattern: literal bytes, and then a hole or the end. */
+/* A part of a pattern: literal bytes, and then an action. */
 struct step {
     const uint8_t *literal;
     uint32_t literal_size;
-    uint32_t history;
-    struct column *column; /* NULL at the end */
-    uint64_t last;
+    enum action action;
+    union {
+        struct { /* ACTION_FILL */
+            struct column *column;
+            uint64_t last;
+            uint32_t history;
+        };
+        uint8_t *measured; /* the opens: where the bytes begin that their length counts */
+        size_t opener;     /* ACTION_CLOSE: so many steps back */
+    };
 };
 
 struct lane {
@@ -99,23 +106,40 @@ static bool read_columns(struct decoder *decoder, struct bytes *input)
     return ok;
 }
 
+static void connect_column(struct decoder *decoder, struct step *step, size_t index)
+{
+    step->column = &decoder->columns.items[index];
+    const struct history *history =
+        MAP_AT(decoder->histories, KEY(decoder->lanes.count, step->column->field));
+    step->history = (uint32_t)(history - decoder->histories.values);
+}
+
 static bool read_pattern(struct decoder *decoder, struct bytes *input)
 {
-    for (uint64_t column = 1; column != 0;) {
+    size_t openers[MAX_OPEN_LENGTHS];
+    size_t depth = 0;
+    for (uint64_t action = ACTION_FILL; action != ACTION_END;) {
         struct bytes literal;
-        if (!take_section(input, &literal) || !scan_varint(input, &column) ||
-            column > decoder->columns.count)
+        if (!take_section(input, &literal) || !scan_varint(input, &action) ||
+            action >= ACTION_FILL + decoder->columns.count)
             return false;
-        struct step step = {.literal = literal.data, .literal_size = (uint32_t)literal.size};
-        if (column != 0) {
-            step.column = &decoder->columns.items[column - 1];
-            const struct history *history =
-                MAP_AT(decoder->histories, KEY(decoder->lanes.count, step.column->field));
-            step.history = (uint32_t)(history - decoder->histories.values);
+        struct step step = {.literal = literal.data,
+                            .literal_size = (uint32_t)literal.size,
+                            .action = (enum action)MIN(action, ACTION_FILL)};
+        if (action >= ACTION_FILL) {
+            connect_column(decoder, &step, action - ACTION_FILL);
+        } else if (action == ACTION_CLOSE) {
+            if (depth == 0)
+                return false;
+            step.opener = decoder->steps.count - openers[--depth];
+        } else if (action != ACTION_END) {
+            if (depth == MAX_OPEN_LENGTHS)
+                return false;
+            openers[depth++] = decoder->steps.count;
         }
         ARRAY_PUSH(decoder->steps, step);
     }
-    return true;
+    return depth == 0;
 }
 
 static bool read_lanes(struct decoder *decoder, struct bytes *input)
@@ -137,16 +161,19 @@ static bool read_lanes(struct decoder *decoder, struct bytes *input)
     return ok && take_section(input, &decoder->order);
 }
 
+static inline uint32_t padded_varint(uint64_t value)
+{
+    return (uint32_t)(0x808080 | (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000) |
+                      (value << 3 & 0x7f000000));
+}
+
 static inline uint8_t *spell(uint8_t *at, enum spelling spelling, uint64_t value, uint64_t now)
 {
     if (spelling == SPELL_TIME)
         return encode_varint_at(at, zigzag_encode((int64_t)(value - now)));
     if (spelling == SPELL_VARINT)
         return encode_varint_at(at, value);
-    if (spelling == SPELL_PADDED)
-        value = 0x808080 | (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000) |
-                (value << 3 & 0x7f000000);
-    value = htole64(value);
+    value = htole64(spelling == SPELL_PADDED ? padded_varint(value) : value);
     memcpy(at, &value, sizeof value);
     return at + (spelling == SPELL_FIXED64 ? 8 : 4);
 }
@@ -166,7 +193,7 @@ static inline bool read_difference(struct column *column, uint64_t *difference)
     return true;
 }
 
-/* The next three return the end of what they wrote at `at`, or NULL. A number may run past the end
+/* The next four return the end of what they wrote at `at`, or NULL. A number may run past the end
  * of the rows, into the slack, and the literal that always follows it then fails. */
 
 static inline uint8_t *write_number(struct decoder *decoder, struct step *step, uint8_t *at)
@@ -197,15 +224,28 @@ static inline uint8_t *write_bytes(struct bytes bytes, uint8_t *at, const uint8_
     return at + bytes.size;
 }
 
+static inline uint8_t *write_length(const struct step *opener, uint8_t *at)
+{
+    const size_t size = (size_t)(at - opener->measured);
+    if (opener->action == ACTION_OPEN)
+        return encode_length_before(opener->measured, size);
+    const uint32_t length = htole32(padded_varint(size));
+    memcpy(opener->measured - PADDED_BYTES, &length, sizeof length);
+    return at;
+}
+
 static inline uint8_t *write_piece(struct decoder *decoder, struct step *step, uint8_t *at,
                                    const uint8_t *end)
 {
-    for (; at; step++) {
+    for (struct bytes text; at; step++) {
         at = write_bytes((struct bytes){step->literal, step->literal_size}, at, end);
-        if (!at || !step->column)
+        if (!at || step->action == ACTION_END)
             break;
-        struct bytes text;
-        if (step->column->spelling != SPELL_TEXT)
+        if (step->action == ACTION_CLOSE)
+            at = write_length(step - step->opener, at);
+        else if (step->action != ACTION_FILL)
+            at = step->measured = at + (step->action == ACTION_OPEN ? 1 : PADDED_BYTES);
+        else if (step->column->spelling != SPELL_TEXT)
             at = write_number(decoder, step, at);
         else
             at = take_section(&step->column->parts[PART_TAILS], &text) ? write_bytes(text, at, end)

@@ -3,14 +3,23 @@
 #include "storage/codec/columnar.h"
 #include "storage/codec/columns.h"
 
-#define LEVEL 15
+static const struct style {
+    size_t list_bytes;
+    bool divides_by_value;
+    int level;
+} styles[STYLE_COUNT] = {
+    [STYLE_EVENTS] = {16 * KIB, true, 15},
+    [STYLE_TABLES] = {256, false, 19},
+    [STYLE_SNAPSHOTS] = {SIZE_MAX, true, 19},
+};
 
 /* Each frame has its own entropy tables, so unlike bytes do better in separate frames, if there
  * are enough of them to pay for the tables. Like bytes need more before that holds. */
-#define UNLIKE_FRAME_BYTES (2 * KIB)
+#define UNLIKE_FRAME_BYTES (8 * KIB)
 #define LIKE_FRAME_BYTES (16 * KIB)
 
 struct encoder {
+    const struct style *style;
     struct tokens tokens;
     struct patterns patterns;
     struct columns columns;
@@ -30,7 +39,7 @@ static void end_frame(struct encoder *encoder, size_t least_bytes)
     if (encoder->plain.size < least_bytes)
         return;
     struct buffer frame = {0};
-    compress_frame(buffer_bytes(&encoder->plain), LEVEL, &frame);
+    compress_frame(buffer_bytes(&encoder->plain), encoder->style->level, &frame);
     section_write(encoder->out, buffer_bytes(&frame));
     buffer_free(&frame);
     encoder->plain.size = 0;
@@ -56,7 +65,7 @@ static void describe_columns(struct encoder *encoder)
     encode_varint(&encoder->plain, encoder->sorted.count);
     ARRAY_EACH (each, encoder->sorted) {
         struct column *column = *each;
-        column->number = (uint32_t)(each - encoder->sorted.items) + 1;
+        column->number = (uint32_t)(each - encoder->sorted.items);
         encode_varint(&encoder->plain, column->spelling * MODE_COUNT + column->mode);
         encode_varint(&encoder->plain, column->field);
         encode_varint(&encoder->plain, column->phase);
@@ -85,23 +94,47 @@ static void write_part(struct encoder *encoder, enum part part)
     end_frame(encoder, UNLIKE_FRAME_BYTES);
 }
 
-/* Each run of literal bytes is followed by the number of its hole's column, or by 0 at the end. */
+/* A pattern that is being written from its example. */
+struct outline {
+    const uint8_t *literal;                /* the first byte that is not written yet */
+    const uint8_t *ends[MAX_OPEN_LENGTHS]; /* of what the open lengths measure */
+    size_t depth;
+    struct buffer *out;
+};
+
+/* Writes the literal bytes up to `end`, closing the lengths that end there or before. */
+static void write_step(struct outline *outline, const uint8_t *end, uint64_t action)
+{
+    while (outline->depth > 0 && outline->ends[outline->depth - 1] <= end) {
+        const uint8_t *close = outline->ends[--outline->depth];
+        section_write(outline->out, bytes_between(outline->literal, close));
+        encode_varint(outline->out, ACTION_CLOSE);
+        outline->literal = close;
+    }
+    section_write(outline->out, bytes_between(outline->literal, end));
+    encode_varint(outline->out, action);
+}
+
 static void write_pattern(const struct encoder *encoder, const struct pattern *pattern,
                           struct buffer *out)
 {
     const struct tokens *tokens = &encoder->tokens;
     const struct token *first = piece_tokens(tokens, pattern->example);
-    const uint8_t *literal = token_prefix(tokens, first).data;
+    struct outline outline = {.literal = token_prefix(tokens, first).data, .out = out};
     for (uint32_t i = pattern->first_hole; i < pattern->end_hole; i++) {
         const struct hole *hole = &encoder->patterns.holes.items[i];
-        const struct bytes value = token_bytes(tokens, &first[hole->position]);
-        section_write(out, bytes_between(literal, value.data));
-        encode_varint(out, encoder->columns.columns.values[hole->column].number);
-        literal = value.data + value.size;
+        const struct token *token = &first[hole->position];
+        write_step(&outline, tokens->rows.data + token->start,
+                   !token->is_length
+                       ? ACTION_FILL + encoder->columns.columns.values[hole->column].number
+                   : token->spelling == SPELL_PADDED ? ACTION_OPEN_PADDED
+                                                     : ACTION_OPEN);
+        outline.literal = tokens->rows.data + token->end;
+        if (token->is_length)
+            outline.ends[outline.depth++] = outline.literal + token->value;
     }
-    const uint8_t *end = tokens->rows.data + first[pattern->example->token_count - 1].end;
-    section_write(out, bytes_between(literal, end));
-    encode_varint(out, 0);
+    write_step(&outline, tokens->rows.data + first[pattern->example->token_count - 1].end,
+               ACTION_END);
 }
 
 static void move_section(struct encoder *encoder, struct buffer *section)
@@ -137,10 +170,11 @@ static void write_lanes(struct encoder *encoder)
     free(lanes);
 }
 
-void columnar_encode(struct bytes rows, struct buffer *out)
+void columnar_encode(struct bytes rows, enum columnar_style style, struct buffer *out)
 {
-    struct encoder encoder = {.tokens = tokens_find(rows), .out = out};
-    encoder.patterns = patterns_find(&encoder.tokens);
+    struct encoder encoder = {.style = &styles[style], .out = out};
+    encoder.tokens = tokens_find(rows, encoder.style->list_bytes);
+    encoder.patterns = patterns_find(&encoder.tokens, encoder.style->divides_by_value);
     encoder.columns = columns_fill(&encoder.tokens, &encoder.patterns);
     describe_columns(&encoder);
     for (enum part part = 0; part < PART_COUNT; part++)

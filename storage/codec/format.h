@@ -17,6 +17,19 @@ enum spelling {
     SPELLING_COUNT,
 };
 
+/* What follows a pattern's literal bytes. A length is not stored: it is that of whatever is written
+ * between its opening and its close. */
+enum action {
+    ACTION_END = 0,
+    ACTION_OPEN = 1,
+    ACTION_OPEN_PADDED = 2,
+    ACTION_CLOSE = 3,
+    ACTION_FILL = 4, /* plus the index of a column */
+};
+
+#define MAX_OPEN_LENGTHS 40
+#define PADDED_BYTES 4
+
 /* What a column's values are expected to be. It holds the differences from that. */
 enum mode {
     MODE_PLAIN = 0,   /* zero */

@@ -8,9 +8,9 @@
 #include <xxhash.h>
 
 /* A value that so many pieces of a group share is worth a pattern. */
-#define COMMON_USES 16
+#define COMMON_USES 12
 /* A group is divided only if so many of its pieces, in percent, have a common value. */
-#define COMMON_PERCENT 60
+#define COMMON_PERCENT 40
 
 struct member {
     uint64_t key; /* what its group is being divided by */
@@ -44,8 +44,8 @@ static uint64_t hash_structure(const struct tokens *tokens, const struct piece *
     const struct token *first = piece_tokens(tokens, piece);
     for (const struct token *token = first; token < first + piece->token_count; token++) {
         const struct bytes prefix = token_prefix(tokens, token);
-        const uint64_t kind =
-            (uint64_t)token->path << 32 | (uint64_t)token->phase << 8 | token->spelling;
+        const uint64_t kind = (uint64_t)token->path << 32 | (uint64_t)token->phase << 16 |
+                              (uint64_t)token->is_length << 8 | token->spelling;
         hash = XXH3_64bits_withSeed(prefix.data, prefix.size, (hash + kind) * 0x9e3779b97f4a7c15);
     }
     return hash;
@@ -128,7 +128,8 @@ static void refine(struct grouper *grouper, struct group group)
     const struct tokens *tokens = grouper->tokens;
     const uint32_t token_count = tokens->pieces.items[group.members->piece].token_count;
     for (; group.count > COMMON_USES && group.position < token_count; group.position++) {
-        if (token_of(tokens, group.members, group.position)->spelling != SPELL_TIME &&
+        const struct token *token = token_of(tokens, group.members, group.position);
+        if (token->spelling != SPELL_TIME && !token->is_length &&
             !is_constant(tokens, group, group.position) && key_by_value(grouper, group)) {
             group.position++;
             divide(grouper, group);
@@ -138,7 +139,7 @@ static void refine(struct grouper *grouper, struct group group)
     add_pattern(grouper, group);
 }
 
-struct patterns patterns_find(struct tokens *tokens)
+struct patterns patterns_find(struct tokens *tokens, bool divides_by_value)
 {
     struct grouper grouper = {.tokens = tokens};
     const uint32_t count = (uint32_t)tokens->pieces.count;
@@ -148,8 +149,13 @@ struct patterns patterns_find(struct tokens *tokens)
         members[i] = (struct member){hash_structure(tokens, piece), i, piece->lane};
     }
     divide(&grouper, (struct group){members, count, 0});
-    while (grouper.pending.count > 0)
-        refine(&grouper, grouper.pending.items[--grouper.pending.count]);
+    while (grouper.pending.count > 0) {
+        const struct group group = grouper.pending.items[--grouper.pending.count];
+        if (divides_by_value)
+            refine(&grouper, group);
+        else
+            add_pattern(&grouper, group);
+    }
     free(members);
     ARRAY_FREE(grouper.pending);
     MAP_FREE(grouper.uses);

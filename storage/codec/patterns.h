@@ -24,6 +24,7 @@ struct patterns {
     ARRAY(struct hole) holes;
 };
 
-/* Sets the `pattern` of every piece. The result points into `tokens`. */
-struct patterns patterns_find(struct tokens *tokens);
+/* Sets the `pattern` of every piece. The result points into `tokens`. Unless it
+ * `divides_by_value`, each structure is one pattern. */
+struct patterns patterns_find(struct tokens *tokens, bool divides_by_value);
 void patterns_free(struct patterns *patterns);

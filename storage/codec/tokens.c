@@ -8,11 +8,6 @@
 
 #include <xxhash.h>
 
-#define MAX_DEPTH 12
-#define MAX_PIECE_TOKENS 256
-#define LIST_BYTES 16384 /* a longer message is taken for a list */
-#define PADDED_BYTES 4
-
 /* A phase is common in a lane if it has so many uses, and one more for so many of the lane's. */
 #define PHASE_USES 8
 #define PHASE_SHARE 128
@@ -22,8 +17,8 @@ enum {
     STEP_TIME,
     STEP_INTERVAL,
     STEP_SPAN,
-    STEP_ORIGIN = STEP_SPAN + 2,
-    STEP_NOTES = STEP_ORIGIN + 2,
+    STEP_MACHINE = STEP_SPAN + 2,
+    STEP_NOTES,
     STEP_BODY /* plus the record's kind */
 };
 
@@ -36,6 +31,7 @@ struct finder {
     struct tokens found;
     MAP(struct path) paths; /* by parent and step */
     MAP(uint32_t) lanes;    /* by interval */
+    size_t list_bytes;
     uint32_t lane;
     uint64_t now;
     bool starts_piece; /* the next token does */
@@ -52,7 +48,7 @@ static void add_token(struct finder *finder, uint32_t path, enum spelling spelli
                       struct bytes bytes, uint64_t value)
 {
     struct tokens *found = &finder->found;
-    if (finder->starts_piece || ARRAY_LAST(found->pieces).token_count == MAX_PIECE_TOKENS)
+    if (finder->starts_piece)
         ARRAY_PUSH(found->pieces, (struct piece){.first_token = (uint32_t)found->tokens.count,
                                                  .lane = finder->lane});
     finder->starts_piece = false;
@@ -102,7 +98,7 @@ static void add_sized(struct finder *finder, uint32_t path, struct bytes *input,
                       bool is_list);
 
 /* In a list, each nested message is a piece of its own. */
-/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_DEPTH deep */
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_OPEN_LENGTHS deep */
 static void add_fields(struct finder *finder, uint32_t parent, struct bytes message, size_t depth,
                        bool is_list)
 {
@@ -126,22 +122,33 @@ static void add_fields(struct finder *finder, uint32_t parent, struct bytes mess
     finder->starts_piece |= is_list;
 }
 
+static bool is_message(struct finder *finder, uint32_t path, struct bytes bytes, size_t depth)
+{
+    bool *is_opaque = &finder->paths.values[path - 1].is_opaque;
+    if (*is_opaque || is_printable(bytes))
+        return false;
+    if (depth + 1 < MAX_OPEN_LENGTHS && scan_is_well_formed(bytes))
+        return true;
+    *is_opaque = depth > 0;
+    return false;
+}
+
 /* Takes a length and as many bytes from the front of `input`. */
-/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_DEPTH deep */
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_OPEN_LENGTHS deep */
 static void add_sized(struct finder *finder, uint32_t path, struct bytes *input, size_t depth,
                       bool is_list)
 {
+    struct tokens *found = &finder->found;
+    const size_t index = found->tokens.count;
     const uint64_t size = add_varint(finder, path_to(finder, path, 0), input, false);
     const struct bytes bytes = bytes_take(input, size);
-    bool *is_opaque = &finder->paths.values[path - 1].is_opaque;
-    if (!*is_opaque && !is_printable(bytes)) {
-        if (depth < MAX_DEPTH && scan_is_well_formed(bytes)) {
-            add_fields(finder, path, bytes, depth, is_list || size > LIST_BYTES);
-            return;
-        }
-        *is_opaque = depth > 0;
-    }
-    add_text(finder, path, bytes);
+    if (is_message(finder, path, bytes, depth))
+        add_fields(finder, path, bytes, depth, is_list || size > finder->list_bytes);
+    else
+        add_text(finder, path, bytes);
+    struct token *length = &found->tokens.items[index];
+    length->is_length =
+        length->spelling != SPELL_TEXT && ARRAY_LAST(found->pieces).first_token <= index;
 }
 
 static void add_row(struct finder *finder, struct bytes row, uint32_t interval)
@@ -154,8 +161,8 @@ static void add_row(struct finder *finder, struct bytes row, uint32_t interval)
     add_varint(finder, path_to(finder, 0, STEP_INTERVAL), &row, false);
     for (uint32_t i = 0; flags & ROW_HAS_SPAN && i < 2; i++)
         add_varint(finder, path_to(finder, 0, STEP_SPAN + i), &row, false);
-    for (uint32_t i = 0; flags & ROW_HAS_ORIGIN && i < 2; i++)
-        add_varint(finder, path_to(finder, 0, STEP_ORIGIN + i), &row, false);
+    if (flags & ROW_HAS_MACHINE)
+        add_varint(finder, path_to(finder, 0, STEP_MACHINE), &row, false);
     if (flags & ROW_HAS_NOTES)
         add_sized(finder, path_to(finder, 0, STEP_NOTES), &row, 1, false);
     const uint32_t kind = flags & ROW_KIND_MASK;
@@ -183,9 +190,9 @@ static void find_phases(struct tokens *found)
     MAP_FREE(counts);
 }
 
-struct tokens tokens_find(struct bytes rows)
+struct tokens tokens_find(struct bytes rows, size_t list_bytes)
 {
-    struct finder finder = {.found.rows = rows, .starts_piece = true};
+    struct finder finder = {.found.rows = rows, .list_bytes = list_bytes, .starts_piece = true};
     struct bytes after = rows;
     for (struct record record = {0}; row_read(&after, &record); rows = after)
         add_row(&finder, bytes_between(rows.data, after.data), record.interval);

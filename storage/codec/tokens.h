@@ -13,6 +13,7 @@ struct token {
     uint32_t path;    /* numbers the chain of fields that leads to it */
     uint16_t phase;   /* of a time, if many in its lane have the same; else 0 */
     uint8_t spelling; /* an enum spelling */
+    bool is_length;   /* of bytes that end within its piece, so that the decoder can measure them */
 };
 
 struct piece {
@@ -29,8 +30,9 @@ struct tokens {
     uint32_t lane_count;
 };
 
-/* Every byte of `rows` ends up in a piece, whether or not they are well formed. */
-struct tokens tokens_find(struct bytes rows);
+/* Every byte of `rows` ends up in a piece, whether or not they are well formed. A message of
+ * more than `list_bytes` is taken for a list. */
+struct tokens tokens_find(struct bytes rows, size_t list_bytes);
 void tokens_free(struct tokens *tokens);
 
 static inline const struct token *piece_tokens(const struct tokens *tokens,

@@ -1,17 +1,23 @@
 #include "storage/block/codec.h"
 #include "storage/codec/columnar.h"
+#include "storage/codec/format.h"
 #include "tests/codec/samples.h"
 #include "tests/support/trace.h"
 
 /* This bypasses codec_encode(), whose fallback would hide a fault. */
-static struct bytes round_trip(struct bytes rows)
+static struct bytes round_trip_in(struct bytes rows, enum columnar_style style)
 {
     struct buffer *page = scope_buffer();
     struct buffer *decoded = scope_buffer();
-    columnar_encode(rows, page);
+    columnar_encode(rows, style, page);
     assert_true(columnar_decode(buffer_bytes(page), rows.size, decoded));
     assert_same_bytes(buffer_bytes(decoded), rows);
     return buffer_bytes(page);
+}
+
+static struct bytes round_trip(struct bytes rows)
+{
+    return round_trip_in(rows, STYLE_EVENTS);
 }
 
 static struct bytes any_rows(struct random *random)
@@ -37,6 +43,7 @@ static void comes_back(uint64_t seed)
     struct random random = {seed};
     const struct bytes rows = any_rows(&random);
     round_trip(rows);
+    round_trip_in(rows, random_one_in(&random, 2) ? STYLE_TABLES : STYLE_SNAPSHOTS);
     round_trip(with_changes(&random, rows));
     round_trip((struct bytes){rows.data, 1 + random_below(&random, rows.size)});
 }
@@ -82,7 +89,7 @@ DEFINE_TEST(a_page_made_by_hand_decodes)
               "\x02\x04\x87\x00\x06\x01\x04\x02"                 /* heads */
               "\xe7\x02hi\x01!"                                  /* tails */
               "\x02\x01"                                         /* slips */
-              "\x01\x0e\x01<\x01\x00\x02\x00\x03\x00\x04\x00\x05\x01>\x00" /* a lane's pattern */
+              "\x01\x0e\x01<\x04\x00\x05\x00\x06\x00\x07\x00\x08\x01>\x00" /* a lane's pattern */
               "\x02\x00\x01"                                               /* its choices */
               "\x02\x00\x00");                                             /* the order of lanes */
     const struct bytes rows = BYTES("<\xde\x0f\xfb\xff\xff\xff\xff\xff\xff\xff\xff\x01"
@@ -91,6 +98,47 @@ DEFINE_TEST(a_page_made_by_hand_decodes)
     struct buffer *decoded = scope_buffer();
     assert_true(codec_decode(1, page_holding(contents), rows.size, decoded));
     assert_same_bytes(buffer_bytes(decoded), rows);
+}
+
+/* Decodes one piece of `pattern`, whose only column holds `text`. Returns nothing if that fails. */
+static struct bytes fill(struct bytes pattern, struct bytes text, size_t size)
+{
+    struct buffer *tails = scope_buffer();
+    struct buffer *contents = scope_buffer();
+    struct buffer *rows = scope_buffer();
+    section_write(tails, text);
+    buffer_append(contents, BYTES("\x01\x14\x00\x00\x00\x00"));
+    encode_varint(contents, tails->size);
+    buffer_append_byte(contents, 0);
+    buffer_append(contents, buffer_bytes(tails));
+    buffer_append_byte(contents, 1);
+    section_write(contents, pattern);
+    buffer_append(contents, BYTES("\x01\x00\x01\x00"));
+    columnar_decode(page_holding(buffer_bytes(contents)), size, rows);
+    return buffer_bytes(rows);
+}
+
+DEFINE_TEST(lengths_are_measured_and_must_pair)
+{
+    const struct bytes nested = BYTES("\x01<\x02\x01[\x01\x00\x04\x00\x03\x01]\x03\x01>\x00");
+    assert_same_bytes(fill(nested, BYTES("hi"), 11), BYTES("<\x85\x80\x80\x00[\x02hi]>"));
+    struct buffer *text = scope_buffer();
+    struct buffer *rows = scope_buffer();
+    buffer_printf(text, "%200s", "x");
+    buffer_append(rows, BYTES("<\xcc\x81\x80\x00"));
+    buffer_printf(rows, "[\xc8\x01%200s]>", "x");
+    assert_same_bytes(fill(nested, buffer_bytes(text), rows->size), buffer_bytes(rows));
+
+    assert_int_equal(fill(BYTES("\x00\x01\x00\x04\x00\x00"), BYTES("hi"), 3).size, 0);
+    assert_int_equal(fill(BYTES("\x00\x04\x00\x03\x00\x00"), BYTES("hi"), 2).size, 0);
+    for (size_t depth = MAX_OPEN_LENGTHS; depth <= MAX_OPEN_LENGTHS + 1; depth++) {
+        struct buffer *deep = scope_buffer();
+        for (size_t i = 0; i < 2 * depth; i++)
+            buffer_append(deep, i < depth ? BYTES("\x00\x01") : BYTES("\x00\x03"));
+        buffer_append(deep, BYTES("\x00\x00"));
+        assert_int_equal(fill(buffer_bytes(deep), BYTES(""), depth).size,
+                         depth == MAX_OPEN_LENGTHS ? depth : 0);
+    }
 }
 
 /* Each event holds 4 random bits. Its thread time, type and name follow from what came before. */
@@ -139,6 +187,7 @@ int main(void)
         TEST(any_rows_come_back_byte_for_byte),
         TEST(a_damaged_page_gives_the_stated_size_or_nothing),
         TEST(a_page_made_by_hand_decodes),
+        TEST(lengths_are_measured_and_must_pair),
         TEST(track_events_cost_little_more_than_their_random_bits),
         TEST(times_from_a_hardware_counter_cost_only_their_ticks),
         TEST(a_page_is_columnar_only_where_that_pays),

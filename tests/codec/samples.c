@@ -134,7 +134,6 @@ struct bytes sample_oddities(struct random *random, size_t count)
                                          (int64_t)odd_number(random), buffer_bytes(body));
         record.interval = random_below(random, random_one_in(&shape, 3) ? 300 : 2);
         record.last = random_one_in(&shape, 3) ? (int64_t)odd_number(random) : record.time;
-        record.rank = random_one_in(&shape, 3) ? odd_number(random) : 0;
         record.notes = random_one_in(&shape, 3) ? record.body : (struct bytes){0};
         row_write(rows, &record, 0);
     }

@@ -15,7 +15,7 @@ void fuzz_seeds(void (*add)(struct bytes seed))
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
         struct buffer *page = scope_buffer();
         struct buffer *seed = scope_buffer();
-        columnar_encode(samples[i], page);
+        columnar_encode(samples[i], STYLE_EVENTS, page);
         encode_fixed(seed, samples[i].size, SIZE_BYTES);
         buffer_append(seed, page_contents(buffer_bytes(page)));
         add(samples[i]);
@@ -29,7 +29,7 @@ void fuzz_one(struct bytes input)
         return;
     struct buffer *page = scope_buffer();
     struct buffer *rows = scope_buffer();
-    columnar_encode(input, page);
+    columnar_encode(input, input.data[0] % STYLE_COUNT, page);
     assert_true(columnar_decode(buffer_bytes(page), input.size, rows));
     assert_same_bytes(buffer_bytes(rows), input);
 
