@@ -13,6 +13,7 @@ struct checker {
     struct catalog *truth;   /* made afresh from the manifests */
     struct catalog *catalog; /* the one on the disk, while it is worth comparing */
     struct buffer rows;
+    struct journal_reader journal;
 };
 
 static void report(const struct checker *checker, const StoredTrace *trace, struct error *fault)
@@ -143,6 +144,32 @@ static void check_catalog(struct checker *checker, const struct pack_files *pack
     ARRAY_FREE(known.packs);
 }
 
+static bool pass_entry(struct journal_reader *reader, const JournalEntry *entry,
+                       struct error *error)
+{
+    (void)reader, (void)entry, (void)error;
+    return true;
+}
+
+static void report_skip(struct journal_reader *reader, const char *segment, size_t offset,
+                        size_t size)
+{
+    struct error fault;
+    error_set(&fault, ERROR_DAMAGED,
+              "%zu bytes at byte %zu of %s are damaged, or were torn by a power cut", size, offset,
+              segment);
+    report(CONTAINER_OF(reader, struct checker, journal), NULL, &fault);
+}
+
+static bool check_journal(struct checker *checker, struct error *error)
+{
+    checker->journal = (struct journal_reader){pass_entry, report_skip};
+    struct journal *journal = journal_open(checker->options->disk, &checker->journal, error);
+    const bool ok = journal != NULL;
+    journal_free(journal);
+    return ok;
+}
+
 bool store_check(const struct store_options *options, struct check_totals *totals,
                  struct error *error)
 {
@@ -154,7 +181,7 @@ bool store_check(const struct store_options *options, struct check_totals *total
     *totals = (struct check_totals){.packs = packs.files.count};
     if (ok) {
         check_catalog(&checker, &packs);
-        ok = check_traces(&checker, error);
+        ok = check_traces(&checker, error) && check_journal(&checker, error);
     }
     catalog_close(checker.catalog);
     catalog_close(checker.truth);

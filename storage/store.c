@@ -16,10 +16,10 @@ static void store_free(struct store *store)
     MAP_FREE(store->live);
     MAP_FREE(store->by_key);
     MAP_FREE(store->dead_since);
+    ARRAY_FREE(store->ungathered.ids);
     journal_free(store->journal);
     catalog_close(store->catalog);
-    background_free(&store->committer);
-    background_free(&store->keeper);
+    background_free(store);
     pthread_mutex_destroy(&store->lock);
     pthread_mutex_destroy(&store->pin_lock);
     pthread_mutex_destroy(&store->listing);
@@ -38,8 +38,7 @@ static struct store *open_with(const struct store_options *options, const char *
     pthread_mutex_init(&store->listing, NULL);
     pthread_mutex_init(&store->upkeep, NULL);
     list_init(&store->pins);
-    background_init(&store->committer);
-    background_init(&store->keeper);
+    background_init(store);
     space_keep_ballast(store, false);
     store->catalog = catalog_open(catalog_path, error);
     if (store->catalog && store_recover(store, error))
@@ -76,8 +75,8 @@ bool store_close(struct store *store, struct error *error)
 bool store_commit(struct store *store, struct error *error)
 {
     const bool ok = journal_commit(store->journal, error);
-    store->is_commit_failing = !ok;
     space_measure(store);
+    store->is_commit_failing = !ok;
     store->options.host->progressed(store->options.host);
     return ok || FAIL_WITHIN(error, "uploads are paused");
 }
@@ -90,12 +89,12 @@ uint64_t store_durable(const struct store *store)
 enum store_pressure store_pressure(const struct store *store)
 {
     const size_t queued = journal_queued_bytes(store->journal);
-    if (store->is_commit_failing || store->is_checkpoint_failing ||
-        queued + journal_written_bytes(store->journal) >= store->journal_room)
+    if (queued + journal_written_bytes(store->journal) >= store->journal_room)
         return PRESSURE_DISK;
-    return queued >= QUEUED_JOURNAL_BYTES || store->unsaved_bytes >= 2 * CHECKPOINT_SHARE(store)
-               ? PRESSURE_MEMORY
-               : PRESSURE_NONE;
+    if (store->is_commit_failing || store->is_checkpoint_failing)
+        return PRESSURE_FAULT;
+    return queued >= QUEUED_JOURNAL_BYTES || checkpoint_is_overdue(store) ? PRESSURE_MEMORY
+                                                                          : PRESSURE_NONE;
 }
 
 bool store_list(struct store *store, const struct selection *selection, struct list_cursor from,

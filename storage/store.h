@@ -53,7 +53,7 @@ bool store_commit(struct store *store, struct error *error);
 /* Moves everything into a pack and cuts the journal. */
 bool store_checkpoint(struct store *store, struct error *error);
 /* Applies retention, gathers small blocks and frees dead bytes, in a round of bounded length.
- * `is_done` says that another would find nothing to do. */
+ * `is_done` says that another would find nothing to do. One thread at a time may call. */
 bool store_compact(struct store *store, bool *is_done, struct error *error);
 
 /* Each change gets a rising ticket, and may be acknowledged once this has reached it. Quick. */
@@ -62,7 +62,8 @@ uint64_t store_durable(const struct store *store);
 enum store_pressure {
     PRESSURE_NONE,
     PRESSURE_MEMORY,
-    PRESSURE_DISK
+    PRESSURE_DISK, /* it is full */
+    PRESSURE_FAULT /* it has room, and writing fails for a cause that was reported */
 };
 
 /* Uploads should start no further ingest_feed() under pressure. Quick. */

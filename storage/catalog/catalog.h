@@ -71,9 +71,9 @@ bool catalog_pack_contents(struct catalog *catalog, uint64_t pack, Manifest *man
                            struct owned_blocks *blocks, struct error *error);
 /* Only once the file is durably gone. */
 bool catalog_forget_pack(struct catalog *catalog, uint64_t pack, struct error *error);
-/* Traces that a pack has changed since catalog_mark_gathered() was last called for them. */
-bool catalog_find_ungathered(struct catalog *catalog, size_t limit, struct id_list *found,
-                             struct error *error);
+/* Traces that a pack has changed since catalog_mark_gathered() was last called for them, newest
+ * first. */
+bool catalog_find_ungathered(struct catalog *catalog, struct id_list *found, struct error *error);
 bool catalog_mark_gathered(struct catalog *catalog, const struct id_list *traces,
                            struct error *error);
 /* The traces received before `before_ns`, and the oldest beyond `max_bytes` in all, except those

@@ -28,7 +28,8 @@ static const char *sqlite_glob(struct query *query, const char *glob)
 }
 
 /* The traces with a rare label are best fetched and sorted, and those with a common one found by
- * walking the list. SQLite cannot tell which is which. */
+ * walking the list. SQLite cannot tell which is which. It uses the key of `labels` only if a +
+ * takes the affinity off the row that it is compared with. */
 static bool is_rare(struct database *database, const struct selection *selection, const char *key)
 {
     int64_t left = RARE_LABEL_TRACES;
@@ -52,7 +53,7 @@ static void select_labels(struct query *query, const struct selection *selection
         add(query,
             is_rare(query->database, selection, label->key)
                 ? " AND row IN (SELECT row FROM labels WHERE"
-                : " AND EXISTS (SELECT 1 FROM labels WHERE labels.row = traces.row AND",
+                : " AND EXISTS (SELECT 1 FROM labels WHERE labels.row = +traces.row AND",
             SQL_NO_VALUES);
         add(query, " key = ? AND value IN (NULL", SQL_TEXT(label->key));
         ARRAY_EACH (other, selection->labels)

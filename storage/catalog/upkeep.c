@@ -68,15 +68,14 @@ bool catalog_forget_pack(struct catalog *catalog, uint64_t pack, struct error *e
     return database_end(database, error);
 }
 
-bool catalog_find_ungathered(struct catalog *catalog, size_t limit, struct id_list *found,
-                             struct error *error)
+bool catalog_find_ungathered(struct catalog *catalog, struct id_list *found, struct error *error)
 {
     struct database *database = &catalog->database;
     database_begin(database);
-    rows_to_ids(
-        database,
-        SQL_QUERY(database, "SELECT id FROM traces WHERE NOT is_gathered LIMIT ?", SQL_INT(limit)),
-        found);
+    rows_to_ids(database,
+                SQL_QUERY(database, "SELECT id FROM traces WHERE NOT is_gathered ORDER BY row DESC",
+                          SQL_NO_VALUES),
+                found);
     return database_end(database, error);
 }
 
@@ -97,11 +96,10 @@ bool catalog_find_expired(struct catalog *catalog, int64_t before_ns, uint64_t m
     database_begin(database);
     uint64_t total =
         (uint64_t)SQL_RUN(database, "SELECT sum(size) FROM traces WHERE is_listed", SQL_NO_VALUES);
-    sqlite3_stmt *rows =
-        SQL_QUERY(database,
-                  "SELECT id, size, received_ns FROM traces"
-                  " WHERE is_listed AND state != 0 AND NOT keep ORDER BY received_ns",
-                  SQL_NO_VALUES);
+    sqlite3_stmt *rows = SQL_QUERY(database,
+                                   "SELECT id, size * is_listed, received_ns FROM traces"
+                                   " WHERE state != 0 AND NOT keep ORDER BY received_ns",
+                                   SQL_NO_VALUES);
     while (database_next(database, rows) &&
            (total > max_bytes || sqlite3_column_int64(rows, 2) < before_ns)) {
         ARRAY_PUSH(found->ids, row_id(rows, 0));

@@ -61,18 +61,36 @@ static bool parse_name(const char *name, uint64_t *number, uint64_t *salt)
     return strcmp(end, ".log") == 0;
 }
 
-static bool replay_entries(struct bytes rest, const char *name, uint64_t salt,
+static bool starts_with_entry(struct bytes rest, uint64_t salt)
+{
+    return rest.size >= HEADER_BYTES && bytes_start_with(rest, MAGIC) &&
+           scan_fixed(rest.data + SIZE_AT, 4) <= rest.size - HEADER_BYTES &&
+           checksum_of(rest.data, salt) == scan_fixed(rest.data + CHECKSUM_AT, 8);
+}
+
+/* As a kill leaves it, or a copy of a segment that was being written. */
+static bool is_cut_short(struct bytes rest)
+{
+    return rest.size < HEADER_BYTES ||
+           (bytes_start_with(rest, MAGIC) &&
+            scan_fixed(rest.data + SIZE_AT, 4) > rest.size - HEADER_BYTES);
+}
+
+static bool replay_entries(struct bytes segment, const char *name, uint64_t salt,
                            struct journal_reader *reader, struct error *error)
 {
-    while (rest.size >= HEADER_BYTES) {
-        const size_t size = scan_fixed(rest.data + SIZE_AT, 4);
-        if (!bytes_start_with(rest, MAGIC) || size > rest.size - HEADER_BYTES ||
-            checksum_of(rest.data, salt) != scan_fixed(rest.data + CHECKSUM_AT, 8)) {
+    for (struct bytes rest = segment;;) {
+        const uint8_t *expected = rest.data;
+        while (rest.size > 0 && !starts_with_entry(rest, salt))
             bytes_take(&rest, 1);
-            continue;
-        }
+        const struct bytes skipped = bytes_between(expected, rest.data);
+        if (reader->skip && skipped.size > 0 && (rest.size > 0 || !is_cut_short(skipped)))
+            reader->skip(reader, name, (size_t)(expected - segment.data), skipped.size);
+        if (rest.size == 0)
+            return true;
         if (!format_is_known(rest.data[VERSION_AT], name, error))
             return false;
+        const size_t size = scan_fixed(rest.data + SIZE_AT, 4);
         JournalEntry *entry = journal_entry__unpack(NULL, size, rest.data + HEADER_BYTES);
         const bool ok = !entry || reader->apply(reader, entry, error);
         MESSAGE_FREE(entry);
@@ -80,7 +98,6 @@ static bool replay_entries(struct bytes rest, const char *name, uint64_t salt,
             return false;
         bytes_take(&rest, HEADER_BYTES + size);
     }
-    return true;
 }
 
 static int compare_names(const void *a, const void *b)

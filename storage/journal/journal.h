@@ -10,6 +10,8 @@ struct journal;
 struct journal_reader {
     /* Entries may repeat, and some may be in a pack already: their revisions tell. */
     bool (*apply)(struct journal_reader *reader, const JournalEntry *entry, struct error *error);
+    /* May be NULL. Hears of bytes that are no entry, unless they are the start of a last one. */
+    void (*skip)(struct journal_reader *reader, const char *segment, size_t offset, size_t size);
 };
 
 /* Replays what is on the disk. Torn and damaged entries are skipped. */

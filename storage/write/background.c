@@ -1,5 +1,6 @@
-/* The store's two threads. The committer only syncs the journal, so that acknowledgements never
- * wait for the keeper, which checkpoints and compacts. */
+/* The store's three threads. The committer only syncs the journal, so that acknowledgements wait
+ * for nothing else. The keeper only checkpoints, so that memory is freed however long the compactor
+ * takes. */
 #include "storage/write/core.h"
 
 #include <time.h>
@@ -7,23 +8,35 @@
 #define TICK_NS (250 * NS_PER_MS)
 #define RETRY_NS NS_PER_S
 
-/* Bounds the time that replay takes after a crash. */
+/* These bound the time of a start after a crash, which replays each byte and lists each trace. */
 #define JOURNAL_BYTES (32 * MIB)
+#define UNSAVED_ENDS ((size_t)8192)
 
-void background_init(struct background *background)
+#define THREADS(store)                                                                             \
+    {                                                                                              \
+        &(store)->committer, &(store)->keeper, &(store)->compactor                                 \
+    }
+
+void background_init(struct store *store)
 {
+    struct background *const threads[] = THREADS(store);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&background->changed, &monotonic);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        pthread_cond_init(&threads[i]->changed, &monotonic);
+        pthread_mutex_init(&threads[i]->lock, NULL);
+    }
     pthread_condattr_destroy(&monotonic);
-    pthread_mutex_init(&background->lock, NULL);
 }
 
-void background_free(struct background *background)
+void background_free(struct store *store)
 {
-    pthread_mutex_destroy(&background->lock);
-    pthread_cond_destroy(&background->changed);
+    struct background *const threads[] = THREADS(store);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        pthread_mutex_destroy(&threads[i]->lock);
+        pthread_cond_destroy(&threads[i]->changed);
+    }
 }
 
 static void wake(struct background *background)
@@ -52,7 +65,13 @@ bool checkpoint_is_urgent(const struct store *store)
 {
     const uint64_t journal = journal_written_bytes(store->journal);
     return store->unsaved_bytes >= CHECKPOINT_SHARE(store) || journal > JOURNAL_BYTES ||
-           journal > store->journal_room / 2;
+           journal > store->journal_room / 2 || store->unsaved_ends >= UNSAVED_ENDS;
+}
+
+bool checkpoint_is_overdue(const struct store *store)
+{
+    return store->unsaved_bytes >= 2 * CHECKPOINT_SHARE(store) ||
+           store->unsaved_ends >= 2 * UNSAVED_ENDS;
 }
 
 void background_notify(struct store *store)
@@ -79,13 +98,11 @@ static void *run_keeper(void *argument)
 {
     struct store *store = argument;
     const struct store_options *options = &store->options;
-    const int64_t tick_ns = MIN(TICK_NS, MIN(options->checkpoint_ns, options->compact_ns));
+    const int64_t tick_ns = MIN(TICK_NS, options->checkpoint_ns);
     int64_t checkpointed = monotonic_ns();
-    int64_t compacted = checkpointed;
     while (!store->is_stopping) {
         struct error error;
         const bool was_failing = store->is_checkpoint_failing;
-        const bool is_full = store_pressure(store) == PRESSURE_DISK;
         const int64_t now = monotonic_ns();
         pthread_mutex_lock(&store->upkeep);
         space_keep_ballast(store, true);
@@ -96,24 +113,39 @@ static void *run_keeper(void *argument)
             if (!store_checkpoint(store, &error) && !was_failing)
                 store_report(store, &error);
         }
-        if (now - compacted >= options->compact_ns || (is_full && now - compacted >= RETRY_NS)) {
-            bool is_done = false;
-            if (!store_compact(store, &is_done, &error) && !is_full)
-                store_report(store, &error);
-            compacted = monotonic_ns();
-        }
         const bool is_failing = store->is_checkpoint_failing;
         sleep_for(store, &store->keeper, is_failing ? RETRY_NS : tick_ns, is_failing);
     }
     return NULL;
 }
 
+static void *run_compactor(void *argument)
+{
+    struct store *store = argument;
+    const int64_t interval_ns = store->options.compact_ns;
+    int64_t compacted = monotonic_ns();
+    while (!store->is_stopping) {
+        const bool is_stuck = store_pressure(store) >= PRESSURE_DISK;
+        const int64_t now = monotonic_ns();
+        if (now - compacted >= (is_stuck ? MIN(interval_ns, RETRY_NS) : interval_ns)) {
+            struct error error;
+            bool is_done = false;
+            compacted = now;
+            if (!store_compact(store, &is_done, &error) && !is_stuck)
+                store_report(store, &error);
+        }
+        sleep_for(store, &store->compactor, MIN(TICK_NS, interval_ns), true);
+    }
+    return NULL;
+}
+
 void store_start(struct store *store)
 {
-    if (pthread_create(&store->committer.thread, NULL, run_committer, store) != 0 ||
-        pthread_create(&store->keeper.thread, NULL, run_keeper, store) != 0)
-        abort();
     store->is_started = true;
+    if (pthread_create(&store->committer.thread, NULL, run_committer, store) != 0 ||
+        pthread_create(&store->keeper.thread, NULL, run_keeper, store) != 0 ||
+        pthread_create(&store->compactor.thread, NULL, run_compactor, store) != 0)
+        abort();
 }
 
 void background_stop(struct store *store)
@@ -121,7 +153,7 @@ void background_stop(struct store *store)
     if (!store->is_started)
         return;
     store->is_stopping = true;
-    struct background *const threads[] = {&store->committer, &store->keeper};
+    struct background *const threads[] = THREADS(store);
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
         threads[i]->is_woken = false;
         wake(threads[i]);

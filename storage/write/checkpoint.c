@@ -129,8 +129,8 @@ bool store_checkpoint(struct store *store, struct error *error)
     const bool ok = is_saved && journal_cut(store->journal, segments, error);
     if (ok)
         store->is_recovered = true;
-    store->is_checkpoint_failing = !ok;
     space_measure(store);
+    store->is_checkpoint_failing = !ok;
     pthread_mutex_unlock(&store->upkeep);
     store->options.host->progressed(store->options.host);
     return ok || FAIL_WITHIN(error, "checkpoint");

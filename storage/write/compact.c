@@ -5,7 +5,10 @@
  * on the old pack is merely unneeded, so a crash at any point leaves only waste. */
 #include "storage/write/trace.h"
 
+/* A checkpoint may have to wait for a step of copying. */
 #define COPY_BYTES_PER_STEP (64 * MIB)
+#define COPY_ENTRIES_PER_STEP 4096
+
 #define SMALL_PACK_BYTES MIB
 #define SMALL_PACKS_ALLOWED 16
 #define STEPS_PER_ROUND 64
@@ -112,6 +115,7 @@ static bool copy_wasteful(struct store *store, const struct pack_usages *usages,
                             pack->live_bytes < pack->written_live_bytes / 2 ||
                             (pack->size < SMALL_PACK_BYTES && small_packs > SMALL_PACKS_ALLOWED);
         if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP &&
+            writer.manifest->n_blocks + writer.manifest->n_traces < COPY_ENTRIES_PER_STEP &&
             copied + pack->live_bytes <= room) {
             ok = copy_pack(store, pack->number, &writer, error);
             copied += pack->live_bytes;
@@ -124,36 +128,62 @@ static bool copy_wasteful(struct store *store, const struct pack_usages *usages,
 }
 
 /* Removing comes first, since it needs no room. */
-static bool step(struct store *store, bool *is_done, struct error *error)
+static bool tidy_step(struct store *store, bool *did_work, struct error *error)
 {
     struct pack_usages usages = {0};
-    bool did_work = false;
-    bool is_gathered = true;
     pthread_mutex_lock(&store->upkeep);
     const bool ok = catalog_pack_usage(store->catalog, &usages, error) &&
-                    remove_unneeded(store, &usages, &did_work, error) &&
-                    (did_work || copy_wasteful(store, &usages, &did_work, error)) &&
-                    (did_work || store_pressure(store) == PRESSURE_DISK ||
-                     store_gather(store, &is_gathered, error));
-    *is_done = !did_work && is_gathered;
+                    remove_unneeded(store, &usages, did_work, error) &&
+                    (*did_work || copy_wasteful(store, &usages, did_work, error));
     space_measure(store);
     pthread_mutex_unlock(&store->upkeep);
     ARRAY_FREE(usages.packs);
     return ok;
 }
 
-/* It begins with a checkpoint, which turns deletes into tombstones. Further ones fit between steps.
- * If that fails the disk may be full, and then freeing what was deleted is the way out. */
+/* A mutex is not fair, so steps that follow each other could keep the keeper waiting. */
+static bool give_way(struct store *store, struct error *error)
+{
+    return store->is_checkpoint_failing || !checkpoint_is_urgent(store) ||
+           store_checkpoint(store, error);
+}
+
+static bool tidy(struct store *store, bool *is_done, struct error *error)
+{
+    bool did_work = true;
+    for (size_t i = 0; did_work && !store->is_stopping && i < STEPS_PER_ROUND; i++)
+        if (!give_way(store, error) || !tidy_step(store, &did_work, error))
+            return false;
+    *is_done = !did_work;
+    return true;
+}
+
+/* The queue outlasts a round, so that busy traces at its front cannot starve the rest. */
+static bool gather(struct store *store, int64_t deadline_ns, struct error *error)
+{
+    struct id_list *queue = &store->ungathered;
+    bool ok = queue->ids.count > 0 || catalog_find_ungathered(store->catalog, queue, error);
+    while (ok && queue->ids.count > 0 && !store->is_stopping &&
+           store_pressure(store) < PRESSURE_DISK) {
+        ok = store_gather(store, error);
+        if (monotonic_ns() >= deadline_ns)
+            break;
+    }
+    return ok;
+}
+
+/* It begins with a checkpoint, which turns deletes into tombstones. If that fails the disk may be
+ * full, and then freeing what was deleted is the way out. */
 bool store_compact(struct store *store, bool *is_done, struct error *error)
 {
+    const int64_t deadline_ns = monotonic_ns() + store->options.compact_ns;
     struct error unsaved;
     *is_done = false;
     bool ok = apply_retention(store, error);
     const bool is_saved = store_checkpoint(store, &unsaved);
-    ok = ok && (is_saved || store_save_deletes(store, error));
-    for (size_t i = 0; ok && !*is_done && !store->is_stopping && i < STEPS_PER_ROUND; i++)
-        ok = (!is_saved || !checkpoint_is_urgent(store) || store_checkpoint(store, error)) &&
-             step(store, is_done, error);
+    ok = ok && (is_saved || store_save_deletes(store, error)) && tidy(store, is_done, error) &&
+         gather(store, deadline_ns, error) && tidy(store, is_done, error);
+    *is_done &= store->ungathered.ids.count == 0 || store_pressure(store) >= PRESSURE_DISK;
     store->options.host->progressed(store->options.host);
     if (!is_saved)
         *error = unsaved;

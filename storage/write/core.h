@@ -58,7 +58,10 @@ struct store {
     MAP(uint64_t) dead_since; /* by pack: the newest one when it was first seen unneeded */
     bool has_ballast;
 
+    struct id_list ungathered; /* compaction's own: the traces that it has yet to look at */
+
     atomic_size_t unsaved_bytes;       /* memory that a checkpoint frees */
+    atomic_size_t unsaved_ends;        /* changed traces that are not open */
     atomic_size_t state_bytes;         /* memory of parsers and inflaters */
     atomic_size_t read_bytes;          /* memory of downloads */
     atomic_uint_fast64_t journal_room; /* how large it may grow on this disk */
@@ -71,9 +74,10 @@ struct store {
     atomic_bool is_stopping;
     struct background committer;
     struct background keeper;
+    struct background compactor;
 };
 
-/* The shares of options.memory_bytes. Uploads pause at twice the first. */
+/* The shares of options.memory_bytes. */
 #define CHECKPOINT_SHARE(store) ((store)->options.memory_bytes / 16 * 3)
 #define STATE_SHARE(store) ((store)->options.memory_bytes / 8 * 3)
 #define READ_SHARE(store) ((store)->options.memory_bytes / 2)
@@ -134,8 +138,8 @@ bool store_save_deletes(struct store *store, struct error *error);
 /* compact.c: moves what is needed of a pack into a new one. */
 bool store_rewrite_pack(struct store *store, uint64_t pack, struct error *error);
 
-/* gather.c. Needs the upkeep lock, and sets `is_done` if nothing was left to look at. */
-bool store_gather(struct store *store, bool *is_done, struct error *error);
+/* gather.c. One step for the traces at the end of `ungathered`, which it takes off. */
+bool store_gather(struct store *store, struct error *error);
 
 /* recovery.c */
 bool store_recover(struct store *store, struct error *error);
@@ -144,12 +148,14 @@ bool catalog_catch_up(struct catalog *catalog, const struct store_options *optio
                       const struct pack_files *packs, struct error *error);
 
 /* background.c */
-void background_init(struct background *background);
+void background_init(struct store *store);
 void background_stop(struct store *store);
-void background_free(struct background *background);
+void background_free(struct store *store);
 /* Tells the threads that the journal has grown. */
 void background_notify(struct store *store);
 bool checkpoint_is_urgent(const struct store *store);
+/* So much waits for it that uploads must pause. */
+bool checkpoint_is_overdue(const struct store *store);
 
 /* space.c. The first needs the upkeep lock. */
 void space_keep_ballast(struct store *store, bool is_wanted);

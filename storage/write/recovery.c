@@ -152,7 +152,7 @@ bool store_recover(struct store *store, struct error *error)
 {
     if (!recover_packs(store, error))
         return false;
-    struct replayer replayer = {.reader = {replay_entry}, .store = store};
+    struct replayer replayer = {.reader = {.apply = replay_entry}, .store = store};
     store->journal = journal_open(store->options.disk, &replayer.reader, error);
     const bool ok = store->journal && settle_traces(&replayer, error);
     MAP_FREE(replayer.sightings);

@@ -12,10 +12,13 @@ static void account(struct trace *trace)
                                                  trace->sealer.memory + trace->pending_bytes
                                            : 0;
     const size_t state = trace->parser ? parser_memory(trace->parser) : 0;
+    const size_t ends = trace->is_dirty && trace->stored->state != TRACE_STATE__TRACE_OPEN;
+    trace->store->unsaved_ends += ends - trace->unsaved_ends;
     trace->store->unsaved_bytes += unsaved - trace->unsaved_bytes;
     trace->store->state_bytes += state - trace->state_bytes;
     trace->unsaved_bytes = unsaved;
     trace->state_bytes = state;
+    trace->unsaved_ends = ends;
 }
 
 static void mark_changed(struct trace *trace)

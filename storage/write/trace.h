@@ -32,6 +32,7 @@ struct trace {
     uint64_t held_until;
     size_t unsaved_bytes; /* as last added to the store's totals */
     size_t state_bytes;
+    size_t unsaved_ends;
 };
 
 /* Takes `stored`. */

@@ -1,6 +1,6 @@
 tracewell_test(storage_simulation SOURCES simulation.c model.c fake_disk.c
                LIBRARIES test_support storage)
-tracewell_test(storage_upkeep SOURCES upkeep.c data.c LIBRARIES test_support storage)
+tracewell_test(storage_upkeep SOURCES upkeep.c data.c LIBRARIES fuzz_support)
 target_compile_definitions(test_storage_upkeep PRIVATE
                            MANUAL="${PROJECT_SOURCE_DIR}/docs/reliability.md")
 tracewell_test(storage_full_disk SOURCES full_disk.c data.c LIBRARIES test_support)

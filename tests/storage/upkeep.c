@@ -1,10 +1,15 @@
 /* Retention, compaction, damage and backups, on the real server and a real disk. */
-#include "storage/block/block.h"
+#include "protocol/upload/frames.h"
+#include "storage/block/pack.h"
+#include "storage/write/core.h"
+#include "tests/fuzz/bench.h"
 #include "tests/storage/data.h"
 #include "tests/support/trace.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define EAGER "--compact-interval", "20ms"
@@ -74,6 +79,38 @@ DEFINE_TEST(retention_by_age_spares_kept_and_open_traces)
     sender_finish(&sender);
 }
 
+static int64_t far_future_ns(struct store_host *host)
+{
+    (void)host;
+    return INT64_MAX;
+}
+
+/* No listing shows such an upload, so nobody could delete it by hand. */
+DEFINE_TEST(retention_removes_an_upload_that_was_abandoned_in_its_first_packet)
+{
+    const struct ingest_request request = {.source = "device",
+                                           .key = bytes_of(format("%0*d", UPLOAD_KEY_BYTES, 0))};
+    struct bench bench;
+    struct ingest_status status;
+    struct error error = {ERROR_UNAVAILABLE, "the connection dropped"};
+    bool is_done = false;
+    bench_init(&bench);
+    assert_true(bench_open(&bench, KIB));
+    bench.store->options.retain_ns = NS_PER_S;
+    struct ingest *ingest = ingest_begin(bench.store, &request, &status, &error);
+    ingest_offer(ingest, (struct bytes){trace_of_instants(1).data, 6});
+    assert_true(ingest_feed(ingest, &error));
+    assert_null(ingest_end(ingest, &error, &status.ticket, &error));
+    for (int is_old = 0; is_old <= 1; is_old++) {
+        assert_true(store_compact(bench.store, &is_done, &error));
+        StoredTrace *trace = store_describe(bench.store, status.id, &error);
+        assert_int_equal(trace == NULL, is_old);
+        MESSAGE_FREE(trace);
+        bench.host.now_ns = far_future_ns;
+    }
+    bench_free(&bench);
+}
+
 DEFINE_TEST(retention_by_size_deletes_the_oldest_and_no_more)
 {
     const struct server *server = server_start(LIST(EAGER, "--retain-bytes", "250KiB"));
@@ -122,6 +159,78 @@ DEFINE_TEST(compact_gathers_the_blocks_of_a_trickle)
     output_of(UPKEEP(server, "check"));
     server_resume(server);
     assert_same_bytes(download(server, id, ""), expected);
+}
+
+/* Four threads that were written one after another, so that every block spans the same times. */
+static struct bytes trace_of_threads_in_turn(void)
+{
+    struct buffer *trace = scope_buffer();
+    for (size_t thread = 1; thread <= 4; thread++)
+        for (size_t i = 0; i < 100; i++)
+            trace_add(trace, "seq:1 ts:%zu event{type:3 name:'%zu of %zu'}", 1000 + i, i, thread);
+    return buffer_bytes(trace);
+}
+
+static size_t count_compacted_pages(struct bytes trace)
+{
+    struct server *server = server_start(LIST("--block-bytes", "2KiB"));
+    const char *id = upload(server, "", trace);
+    const struct bytes expected = download(server, id, "");
+    server_stop(server, SIGTERM);
+    output_of(UPKEEP(server, "compact", "--block-bytes", "2KiB"));
+    const char *totals = text_of(output_of(UPKEEP(server, "check")));
+    server_resume(server);
+    assert_same_bytes(download(server, id, ""), expected);
+    return strtoul(strstr(totals, "and ") + strlen("and "), NULL, 10);
+}
+
+DEFINE_TEST(compact_gathers_full_blocks_only_if_they_overlap)
+{
+    struct buffer *in_order = scope_buffer();
+    for (size_t i = 0; i < 400; i++)
+        trace_add(in_order, "seq:1 ts:%zu event{type:3 name:'%zu of 1'}", 1000 + i, i % 100);
+    assert_in_range(count_compacted_pages(trace_of_threads_in_turn()), 1,
+                    count_compacted_pages(buffer_bytes(in_order)) * 2 / 3);
+}
+
+static const char *only_segment(const struct server *server)
+{
+    glob_t found;
+    assert_int_equal(glob(format("%s/journal/*.log", server->data), 0, NULL, &found), 0);
+    assert_int_equal(found.gl_pathc, 1);
+    const char *path = format("%s", found.gl_pathv[0]);
+    globfree(&found);
+    return path;
+}
+
+DEFINE_TEST(check_tells_a_damaged_journal_from_one_that_was_cut_short)
+{
+    struct server *server = server_start(LIST("--checkpoint-interval", "1h"));
+    const char *other = upload(server, "", trace_of_instants(5));
+    upload(server, "", trace_of_noise(1, 8 * KIB));
+    server_stop(server, SIGKILL);
+    const char *segment = only_segment(server);
+    assert_int_equal(truncate(segment, (off_t)read_file(segment).size - 1), 0);
+    output_of(UPKEEP(server, "check"));
+    damage(segment, 4 * KIB);
+    assert_fault(UPKEEP(server, "check"), ".log are damaged");
+    output_of(UPKEEP(server, "check", "--repair"));
+    server_resume(server);
+    assert_int_equal(count_events(server, other), 5);
+}
+
+DEFINE_TEST(a_stop_whose_checkpoint_fails_is_clean_and_loses_nothing)
+{
+    struct server *server = server_start(LIST("--checkpoint-interval", "1h"));
+    const char *id = upload(server, "", trace_of_instants(5));
+    const char *obstacle = format("%s/" UNFINISHED_PACK, server->data);
+    assert_int_equal(mkdir(obstacle, S_IRWXU), 0);
+    const struct outcome stop = process_signal(server->process, SIGTERM);
+    assert_int_equal(stop.status, 0);
+    assert_contains(stop.errors, "checkpoint: cannot remove " UNFINISHED_PACK);
+    assert_int_equal(rmdir(obstacle), 0);
+    server_resume(server);
+    assert_int_equal(count_events(server, id), 5);
 }
 
 DEFINE_TEST(a_damaged_page_costs_that_page_and_is_reported)
@@ -239,9 +348,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_data_directory_has_one_user_at_a_time),
         TEST(retention_by_age_spares_kept_and_open_traces),
+        TEST(retention_removes_an_upload_that_was_abandoned_in_its_first_packet),
         TEST(retention_by_size_deletes_the_oldest_and_no_more),
         TEST(the_next_compaction_frees_even_a_small_part_of_a_pack),
         TEST(compact_gathers_the_blocks_of_a_trickle),
+        TEST(compact_gathers_full_blocks_only_if_they_overlap),
+        TEST(check_tells_a_damaged_journal_from_one_that_was_cut_short),
+        TEST(a_stop_whose_checkpoint_fails_is_clean_and_loses_nothing),
         TEST(a_damaged_page_costs_that_page_and_is_reported),
         TEST(repair_restores_a_manifest_from_the_catalog),
         TEST(without_the_catalog_a_damaged_manifest_costs_its_pack_which_is_kept),
