@@ -41,7 +41,6 @@ struct record {
     int64_t time;      /* where it sorts, in trace time */
     int64_t first;     /* the times that it covers: its duration, or its inner events */
     int64_t last;
-    uint64_t rank;      /* orders equal times, ahead of arrival; 0 for native packets */
     struct bytes notes; /* see struct notes; empty for most records */
     struct bytes body;
 };
