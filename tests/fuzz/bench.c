@@ -7,6 +7,8 @@ static const char *const formats[] = {
     "pftrace", "pftrace&intern=0", "ndjson", "json", "json&compact=1", "csv", "systrace"};
 static const char *const parts[] = {"", "&from=30ns&to=-20ns", "&name=!b*&min_level=info"};
 
+uint64_t bench_one_read;
+
 static int64_t host_now_ns(struct store_host *host)
 {
     (void)host;
@@ -93,12 +95,21 @@ static void read_as(struct bench *bench, struct trace_id id, const char *text, b
 void bench_read(struct bench *bench, struct trace_id id)
 {
     const struct download_options rejected = {.format = DOWNLOAD_REJECTED};
+    const size_t plain_ways = COUNT_OF(formats) * COUNT_OF(parts);
     struct error error;
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        for (size_t j = 0; j < COUNT_OF(parts); j++)
-            read_as(bench, id, format("format=%s%s", formats[i], parts[j]), false);
-    read_as(bench, id, "", true);
-    drain(download_trace(bench->store, id, &rejected, &error), rejected.format);
+    for (size_t way = 0; way < plain_ways + 2; way++) {
+        if (bench_one_read != 0 && way != bench_one_read % (plain_ways + 2))
+            continue;
+        if (way < plain_ways)
+            read_as(
+                bench, id,
+                format("format=%s%s", formats[way / COUNT_OF(parts)], parts[way % COUNT_OF(parts)]),
+                false);
+        else if (way == plain_ways)
+            read_as(bench, id, "", true);
+        else
+            drain(download_trace(bench->store, id, &rejected, &error), rejected.format);
+    }
 }
 
 /* The second checkpoint pages the parser out, so that it has to be restored. */

@@ -20,6 +20,9 @@ struct bench *bench_reused(void);
 
 /* Downloads a trace in every format: whole, as a window, filtered and as a merge. */
 void bench_read(struct bench *bench, struct trace_id id);
+/* If this is not 0, it picks just one of those. A fuzzer learns more from many inputs than from
+ * many reads of each. */
+extern uint64_t bench_one_read;
 /* Ends an upload, reads it, and deletes it. */
 void bench_end(struct bench *bench, struct ingest *ingest, const struct error *cause,
                bool compacts);

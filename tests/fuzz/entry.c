@@ -1,5 +1,7 @@
 /* What libFuzzer calls. */
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/bench.h"
+
+#include <xxhash.h>
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -12,6 +14,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    bench_one_read = XXH3_64bits(data, size);
     fuzz_one((struct bytes){data, size});
     return scope_end(NULL);
 }
