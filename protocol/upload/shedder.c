@@ -9,9 +9,10 @@
 
 #define MAX_SLICE_DEPTH 512 /* Perfetto shows nothing deeper */
 
-/* The open slices of a track, from its outermost dropped begin inwards. */
+/* The open slices of a track, from its outermost dropped begin or its last lost end inwards. */
 struct nesting {
     uint32_t depth;
+    bool has_lost_end; /* so no slice outside these may end */
     uint8_t was_kept[MAX_SLICE_DEPTH / 8];
 };
 
@@ -108,11 +109,15 @@ static uint64_t find_edge(const struct sequence_debts *sequence, struct bytes ev
     return phase == 'B' ? TYPE_BEGIN : phase == 'E' ? TYPE_END : TYPE_INSTANT;
 }
 
+static struct nesting *find_nesting(struct shedder *shedder, struct map_key stack, bool makes)
+{
+    return makes && MAP_COUNT(shedder->nestings) < MAX_TRACKS ? MAP_AT(shedder->nestings, stack)
+                                                              : MAP_FIND(shedder->nestings, stack);
+}
+
 static void begin_slice(struct shedder *shedder, struct map_key stack, bool is_kept)
 {
-    struct nesting *nesting = !is_kept && MAP_COUNT(shedder->nestings) < MAX_TRACKS
-                                  ? MAP_AT(shedder->nestings, stack)
-                                  : MAP_FIND(shedder->nestings, stack);
+    struct nesting *nesting = find_nesting(shedder, stack, !is_kept);
     if (!nesting)
         return;
     const uint32_t at = nesting->depth++;
@@ -121,21 +126,27 @@ static void begin_slice(struct shedder *shedder, struct map_key stack, bool is_k
             (uint8_t)((nesting->was_kept[at / 8] & ~(1U << at % 8)) | (unsigned)is_kept << at % 8);
 }
 
-/* Returns whether the slice's begin was kept. */
-static bool end_slice(struct shedder *shedder, struct map_key stack)
+/* Returns whether the end should be kept. If it cannot be, its slice stays open, and would take the
+ * end of the one around it. So those stay open too. */
+static bool end_slice(struct shedder *shedder, struct map_key stack, bool is_lost)
 {
-    struct nesting *nesting = MAP_FIND(shedder->nestings, stack);
+    struct nesting *nesting = find_nesting(shedder, stack, is_lost);
     if (!nesting)
         return true;
-    const uint32_t at = --nesting->depth;
-    const bool was_kept = at < MAX_SLICE_DEPTH && nesting->was_kept[at / 8] >> at % 8 & 1;
-    if (at == 0)
+    bool was_kept = !nesting->has_lost_end;
+    if (nesting->depth > 0) {
+        const uint32_t at = --nesting->depth;
+        was_kept = at < MAX_SLICE_DEPTH && nesting->was_kept[at / 8] >> at % 8 & 1;
+    }
+    if (was_kept && is_lost)
+        *nesting = (struct nesting){.has_lost_end = true};
+    if (nesting->depth == 0 && !nesting->has_lost_end)
         MAP_REMOVE(shedder->nestings, stack);
     return was_kept;
 }
 
 /* An end shares the fate of its begin, or it would leave that open or close another slice. */
-static bool pair_up(struct shedder *shedder, struct bytes event, bool is_kept)
+static bool pair_up(struct shedder *shedder, struct bytes event, bool is_kept, bool is_lost)
 {
     if (!event.data || (is_kept && MAP_COUNT(shedder->nestings) == 0))
         return is_kept;
@@ -143,7 +154,7 @@ static bool pair_up(struct shedder *shedder, struct bytes event, bool is_kept)
     const uint64_t edge = find_edge(shedder->debts.latest, event, &stack);
     if (edge == TYPE_BEGIN)
         begin_slice(shedder, stack, is_kept);
-    return edge == TYPE_END ? end_slice(shedder, stack) : is_kept;
+    return edge == TYPE_END ? end_slice(shedder, stack, is_lost) : is_kept;
 }
 
 static void write_envelope(const struct packet *packet, struct buffer *out)
@@ -172,7 +183,7 @@ static void shed_packet(struct shedder *shedder, const struct packet *packet, st
     const bool is_lost = shedder->level == SHED_EVERYTHING || sequence->is_broken ||
                          debts_lack_clock(sequence, packet);
     const bool is_wanted = !is_lost && (shedder->level == SHED_NOTHING || !is_event(packet));
-    const bool is_paired = pair_up(shedder, event, is_wanted);
+    const bool is_paired = pair_up(shedder, event, is_wanted, is_lost);
     if (!is_lost && (is_paired || !is_event(packet))) {
         debts_keep(&shedder->debts, packet, event, out);
         return;

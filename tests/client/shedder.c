@@ -232,6 +232,8 @@ static void check_shedding(uint64_t seed, enum shed_level worst)
     for (size_t i = 0; i < EVENTS; i++) {
         if (rest->of[i] || i >= EVENTS - LAST_EVENTS)
             assert_string_equal(rest->of[i] ? rest->of[i] : "(dropped)", whole->of[i]);
+        if (rest->of[i])
+            assert_int_equal(rest->closes[i], whole->closes[i]);
         if (worst == SHED_EVENTS && whole->closes[i] != 0)
             assert_int_equal(rest->closes[i],
                              rest->of[whole->closes[i] - 1] ? whole->closes[i] : 0);
