@@ -1,16 +1,18 @@
 # shellcheck shell=bash
 # The packages that Tracewell is built from, and how the other scripts install them and build.
 
+build_tools=(gcc cmake ninja-build pkg-config protobuf-c-compiler)
+push_libraries=(libc6-dev libprotobuf-c-dev libuv1-dev libzstd-dev zlib1g-dev libxxhash-dev
+    libjansson-dev libssl-dev)
+client_packages=("${build_tools[@]}" "${push_libraries[@]}" libcurl4-openssl-dev)
 # shellcheck disable=SC2034 # read by the scripts that source this one
-build_packages=(gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev
-    libuv1-dev llhttp libzstd-dev zlib1g-dev libxxhash-dev libsqlite3-dev libjansson-dev
-    libcurl4-openssl-dev libssl-dev libsystemd-dev libexpat1-dev)
+build_packages=("${client_packages[@]}" llhttp libsqlite3-dev libsystemd-dev libexpat1-dev)
 
 is_installed() {
     if [[ $1 == llhttp ]]; then
         is_installed libllhttp-dev || is_installed node-llhttp
     else
-        [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+        dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
     fi
 }
 

@@ -1,6 +1,5 @@
 # libtracewell, static and shared. Both export only the names of the public header.
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(library_objects OBJECT)
