@@ -1,4 +1,8 @@
-pkg_check_modules(UPLOADER_LIBS REQUIRED IMPORTED_TARGET libuv)
+if(TRACEWELL_STATIC)
+  pkg_check_modules(UPLOADER_LIBS REQUIRED IMPORTED_TARGET libuv-static)
+else()
+  pkg_check_modules(UPLOADER_LIBS REQUIRED IMPORTED_TARGET libuv)
+endif()
 
 # All that a device needs to send traces. It prints nothing, and needs neither curl nor jansson.
 file(GLOB sources CONFIGURE_DEPENDS upload/*.c spool/*.c spool/*.proto)
