@@ -58,7 +58,7 @@ static void check_blocks(struct checker *checker, const StoredTrace *trace,
 }
 
 /* All that a catalog says of a trace, in a form to compare. */
-static bool spell_out(struct catalog *catalog, struct trace_id id, struct buffer *out,
+static bool spell_out(struct catalog *catalog, struct branch_id id, struct buffer *out,
                       struct error *error)
 {
     StoredTrace *trace = NULL;
@@ -83,7 +83,7 @@ static void stop_comparing(struct checker *checker, struct error *fault)
     checker->catalog = NULL;
 }
 
-static void compare(struct checker *checker, struct trace_id id)
+static void compare(struct checker *checker, struct branch_id id)
 {
     struct buffer expected = {0};
     struct buffer found = {0};
@@ -104,7 +104,7 @@ static bool check_traces(struct checker *checker, struct error *error)
         ok = catalog_list(checker->truth, &(struct selection){0}, page.next, TRACES_AT_ONCE, &page,
                           error);
         ARRAY_EACH (trace, page.traces) {
-            const struct trace_id id = trace_id_of((*trace)->id);
+            const struct branch_id id = branch_of(*trace);
             struct block_list list = {0};
             ok = ok && catalog_read(checker->truth, id, NULL, NULL, &list, error);
             if (ok)
@@ -125,7 +125,7 @@ static void check_catalog(struct checker *checker, const struct pack_files *pack
     struct pack_usages known = {0};
     struct error fault;
     if (!catalog_verify(checker->catalog, &fault) ||
-        !catalog_pack_usage(checker->catalog, &known, &fault))
+        !catalog_pack_usage(checker->catalog, 0, &known, &fault))
         stop_comparing(checker, &fault);
     else if (known.packs.count == 0 ||
              (packs->files.count > 0 &&
@@ -173,9 +173,9 @@ static bool check_journal(struct checker *checker, struct error *error)
 bool store_check(const struct store_options *options, struct check_totals *totals,
                  struct error *error)
 {
-    struct checker checker = {options, totals, .truth = catalog_open(":memory:", error)};
+    struct checker checker = {options, totals, .truth = catalog_open(":memory:", 0, error)};
     struct pack_files packs = {0};
-    checker.catalog = checker.truth ? catalog_open(options->catalog_path, error) : NULL;
+    checker.catalog = checker.truth ? catalog_open(options->catalog_path, 0, error) : NULL;
     bool ok = checker.catalog && pack_list(options->disk, &packs, error) &&
               catalog_catch_up(checker.truth, options, &packs, error);
     *totals = (struct check_totals){.packs = packs.files.count};
@@ -194,8 +194,7 @@ static bool replace_if_damaged(struct store *store, const struct pack_usage *pac
                                struct error *error)
 {
     struct disk *disk = store->options.disk;
-    struct disk_entry file = {.size = pack->size};
-    (void)snprintf(file.name, sizeof file.name, "%s", pack_name(pack->number).text);
+    const struct disk_entry file = pack_file_of(pack->number, pack->size).entry;
     Manifest *manifest = pack_read_manifest(disk, &file, error);
     const bool is_sound = manifest != NULL;
     MESSAGE_FREE(manifest);
@@ -210,7 +209,7 @@ static bool replace_damaged_packs(const struct store_options *options, struct er
     if (!store)
         return false;
     struct pack_usages known = {0};
-    bool ok = catalog_pack_usage(store->catalog, &known, error);
+    bool ok = catalog_pack_usage(store->catalog, 0, &known, error);
     ARRAY_EACH (pack, known.packs)
         ok = ok && (pack->is_damaged || replace_if_damaged(store, pack, error));
     ARRAY_FREE(known.packs);
@@ -220,7 +219,7 @@ static bool replace_damaged_packs(const struct store_options *options, struct er
 
 bool store_repair(const struct store_options *options, struct error *error)
 {
-    struct catalog *catalog = catalog_open(options->catalog_path, error);
+    struct catalog *catalog = catalog_open(options->catalog_path, 0, error);
     if (!catalog)
         return false;
     const bool is_sound = catalog_verify(catalog, error);
@@ -228,7 +227,7 @@ bool store_repair(const struct store_options *options, struct error *error)
     if (is_sound && !replace_damaged_packs(options, error) && error->code != ERROR_DAMAGED)
         return false;
     struct pack_files packs = {0};
-    catalog = catalog_open(options->catalog_path, error);
+    catalog = catalog_open(options->catalog_path, 0, error);
     const bool ok = catalog && catalog_clear(catalog, error) &&
                     pack_list(options->disk, &packs, error) &&
                     catalog_catch_up(catalog, options, &packs, error);

@@ -3,6 +3,7 @@
 #include "protocol/base/compress.h"
 #include "protocol/input/unwrapper.h"
 #include "protocol/upload/frames.h"
+#include "storage/node/node.h"
 #include "storage/write/labels.h"
 #include "storage/write/trace.h"
 
@@ -63,6 +64,7 @@ static bool attach(struct ingest *ingest, StoredTrace *fresh, bool is_new, struc
     JournalEntry entry = JOURNAL_ENTRY__INIT;
     entry.change_case = is_new ? JOURNAL_ENTRY__CHANGE_BEGIN : JOURNAL_ENTRY__CHANGE_RESUME;
     entry.begin = is_new ? fresh : NULL;
+    entry.least_epoch = fresh->epoch;
     if (trace->is_deleted)
         return FAIL(error, ERROR_UNAVAILABLE, "the trace is being deleted");
     if (stored->is_broken) {
@@ -108,7 +110,10 @@ struct ingest *ingest_begin(struct store *store, const struct ingest_request *re
         return NULL;
     bool is_new = false;
     StoredTrace *fresh = describe_new(store, request, error);
-    struct trace *trace = fresh ? registry_begin(store, fresh, &is_new, error) : NULL;
+    struct trace *trace = NULL;
+    if (fresh)
+        trace = store->node ? node_begin(store->node, fresh, request->least_offset, &is_new, error)
+                            : registry_begin(store, fresh, &is_new, error);
     struct ingest *ingest = NULL;
     if (trace) {
         ingest = NEW(struct ingest);
@@ -138,7 +143,9 @@ static bool check_owner(const struct ingest *ingest, struct error *error)
 {
     if (ingest->trace->is_deleted)
         return FAIL(error, ERROR_NOT_FOUND, "the trace was deleted during its upload");
-    return ingest->trace->stored->epoch == ingest->status.epoch || ingest->status.is_complete ||
+    const uint64_t epoch = ingest->status.epoch;
+    return (ingest->trace->stored->epoch == epoch && ingest->trace->shut_out_epoch != epoch) ||
+           ingest->status.is_complete ||
            FAIL(error, ERROR_CONFLICT, "a newer connection has taken over the trace");
 }
 

@@ -11,9 +11,10 @@ struct ingest_request {
     const char *source;
     const struct label *labels;
     size_t label_count;
-    struct bytes key;    /* UPLOAD_KEY_BYTES that make the upload resumable, or empty */
-    const char *owner;   /* who asks, or NULL; only a trace's owner may resume it, */
-    bool may_resume_any; /* or one who has this right */
+    struct bytes key;      /* UPLOAD_KEY_BYTES that make the upload resumable, or empty */
+    uint64_t least_offset; /* the sender no longer has the bytes before this */
+    const char *owner;     /* who asks, or NULL; only a trace's owner may resume it, */
+    bool may_resume_any;   /* or one who has this right */
 };
 
 /* Where an upload stands. It may be acknowledged once store_durable() reaches `ticket`. */
@@ -27,7 +28,8 @@ struct ingest_status {
     bool is_complete; /* from ingest_begin(): it was finished before, and only ending is left */
 };
 
-/* Starts a trace, or resumes the one with this key and shuts out any earlier ingest of it. */
+/* Starts a trace, or resumes the one with this key and shuts out any earlier ingest of it. On a
+ * node, an upload with a key first waits for store_request_round(). */
 struct ingest *ingest_begin(struct store *store, const struct ingest_request *request,
                             struct ingest_status *status, struct error *error);
 const struct ingest_status *ingest_status(const struct ingest *ingest);

@@ -1,5 +1,6 @@
 #include "storage/store.h"
 
+#include "storage/node/node.h"
 #include "storage/tail/hub.h"
 #include "storage/write/labels.h"
 #include "storage/write/trace.h"
@@ -19,6 +20,7 @@ static void store_free(struct store *store)
     ARRAY_FREE(store->ungathered.ids);
     journal_free(store->journal);
     catalog_close(store->catalog);
+    node_free(store->node);
     background_free(store);
     pthread_mutex_destroy(&store->lock);
     pthread_mutex_destroy(&store->pin_lock);
@@ -40,7 +42,8 @@ static struct store *open_with(const struct store_options *options, const char *
     list_init(&store->pins);
     background_init(store);
     space_keep_ballast(store, false);
-    store->catalog = catalog_open(catalog_path, error);
+    if (!options->node.s3 || node_open(store, error))
+        store->catalog = catalog_open(catalog_path, store->node_id, error);
     if (store->catalog && store_recover(store, error))
         return store;
     store_free(store);
@@ -68,6 +71,7 @@ bool store_close(struct store *store, struct error *error)
         store->options.host->report(store->options.host, error);
         ok = journal_commit(store->journal, error);
     }
+    ok = ok && (!store->node || node_ship_all(store->node, error));
     store_free(store);
     return ok;
 }
@@ -112,7 +116,9 @@ bool store_is_writable(const struct store *store, struct error *error)
 
 struct trace *store_lock_trace(struct store *store, struct trace_id id, struct error *error)
 {
-    struct trace *trace = registry_acquire(store, id, error);
+    const struct branch_id only = {id, 0};
+    struct trace *trace =
+        store->node ? node_acquire(store->node, id, error) : registry_acquire(store, only, error);
     if (!trace)
         return NULL;
     pthread_mutex_lock(&trace->lock);
@@ -139,24 +145,31 @@ StoredTrace *store_describe(struct store *store, struct trace_id id, struct erro
     return stored;
 }
 
-bool store_edit(struct store *store, struct trace_id id, const struct trace_edit *edit,
-                uint64_t *ticket, struct error *error)
+bool settings_change(TraceSettings *settings, const struct trace_edit *edit, struct error *error)
 {
-    struct trace *trace =
-        store_is_writable(store, error) ? store_lock_trace(store, id, error) : NULL;
-    if (!trace)
-        return false;
-    TraceSettings *settings = MESSAGE_COPY(TraceSettings, trace->stored->settings);
     if (edit->wall_offset != EDIT_LEAVE) {
         settings->has_wall_offset = edit->wall_offset == EDIT_SET;
         settings->wall_offset_ns = settings->has_wall_offset ? edit->wall_offset_ns : 0;
     }
     if (edit->keep != EDIT_LEAVE)
         settings->keep = edit->keep == EDIT_SET;
+    return labels_change(settings, edit->labels, edit->label_count, error);
+}
+
+bool store_edit(struct store *store, struct trace_id id, const struct trace_edit *edit,
+                uint64_t *ticket, struct error *error)
+{
+    if (store->node)
+        return node_edit(store->node, id, edit, error);
+    struct trace *trace =
+        store_is_writable(store, error) ? store_lock_trace(store, id, error) : NULL;
+    if (!trace)
+        return false;
+    TraceSettings *settings = MESSAGE_COPY(TraceSettings, trace->stored->settings);
     JournalEntry entry = JOURNAL_ENTRY__INIT;
     entry.change_case = JOURNAL_ENTRY__CHANGE_SETTINGS;
     entry.settings = settings;
-    const bool ok = labels_change(settings, edit->labels, edit->label_count, error) &&
+    const bool ok = settings_change(settings, edit, error) &&
                     trace_change(trace, &entry, (struct bytes){0}, ticket, error);
     store_unlock_trace(store, trace);
     MESSAGE_FREE(settings);
@@ -168,7 +181,8 @@ bool store_delete(struct store *store, struct trace_id id, uint64_t *ticket, str
     struct trace *trace = store_lock_trace(store, id, error);
     if (!trace)
         return false;
-    const bool ok = trace_delete(trace, ticket, error);
+    const bool ok = store->node || trace_delete(trace, ticket, error);
     store_unlock_trace(store, trace);
-    return ok;
+    const struct id_list one = {{&id, 1, 1}};
+    return store->node ? node_delete(store->node, &one, error) : ok;
 }

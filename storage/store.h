@@ -1,5 +1,5 @@
-/* The store: every trace on one disk. ingest.h writes to it, read/download.h reads from it, and
- * tail/tail.h watches it.
+/* The store: every trace on one disk, or in a bucket that several nodes share. ingest.h writes to
+ * it, read/download.h reads from it, and tail/tail.h watches it.
  *
  * Any thread may call. Functions marked "quick" only read atomics and suit an event loop; the rest
  * may wait for locks, the catalog or the disk. */
@@ -9,6 +9,7 @@
 #include "storage/disk/disk.h"
 #include "storage/selection.h"
 
+struct s3;
 struct store;
 
 /* What the store needs from the program around it. Called on any thread. */
@@ -18,6 +19,15 @@ struct store_host {
     void (*progressed)(struct store_host *host);
     /* A fault that no caller is waiting to hear of. */
     void (*report)(struct store_host *host, const struct error *error);
+};
+
+/* For a store that is one node of several: see node/node.h. */
+struct node_options {
+    struct s3 *s3;        /* borrowed; NULL for a lone server */
+    bool is_keeper;       /* it looks after the packs of nodes that have left */
+    int64_t follow_ns;    /* the longest between two looks at the other nodes' logs */
+    int64_t grace_ns;     /* how long replaced packs stay, and a node may be silent */
+    uint64_t cache_bytes; /* on the disk, of what is also in the bucket */
 };
 
 struct store_options {
@@ -31,6 +41,7 @@ struct store_options {
     uint64_t reserve_bytes;   /* uploads pause when less than this is free on the disk */
     int64_t retain_ns;        /* 0 for no limit, as for the next */
     uint64_t retain_bytes;
+    struct node_options node;
 };
 
 #define STORE_DEFAULTS                                                                             \
@@ -38,14 +49,18 @@ struct store_options {
                             .block_bytes = 8 * MIB,                                                \
                             .checkpoint_ns = 30 * NS_PER_S,                                        \
                             .compact_ns = 60 * NS_PER_S,                                           \
-                            .reserve_bytes = 128 * MIB})
+                            .reserve_bytes = 128 * MIB,                                            \
+                            .node = {.follow_ns = 5 * NS_PER_S,                                    \
+                                     .grace_ns = 600 * NS_PER_S,                                   \
+                                     .cache_bytes = 1024 * MIB}})
 
 /* Recovers whatever a crash left. Traces that were open become partial. */
 struct store *store_open(const struct store_options *options, struct error *error);
 /* Starts the threads that commit, checkpoint and compact. A test calls the steps below instead. */
 void store_start(struct store *store);
 /* Stops them, checkpoints and frees the store, after every ingest, download and tail has ended. It
- * fails only if the journal cannot be synced either; what was acknowledged is safe even then. */
+ * fails only if the journal cannot be synced either, or a node cannot upload its packs; what was
+ * acknowledged is safe even then. */
 bool store_close(struct store *store, struct error *error);
 
 /* Writes and syncs the journal. */
@@ -58,6 +73,22 @@ bool store_compact(struct store *store, bool *is_done, struct error *error);
 
 /* Each change gets a rising ticket, and may be acknowledged once this has reached it. Quick. */
 uint64_t store_durable(const struct store *store);
+
+/* These are for a node, and quick. Nobody should wait on its bucket for longer than this. */
+#define STORE_BUCKET_WAIT_NS (5 * NS_PER_S)
+
+/* As store_durable(), for what is in the bucket too. On a lone server the two are the same. */
+uint64_t store_shared(const struct store *store);
+/* Has what is durable now go to the bucket without waiting for the next usual checkpoint. */
+void store_hurry(struct store *store);
+/* Once store_rounds() reaches the result, the store knows all that is in the bucket now, and is
+ * ready for an upload with this key, which may be empty. A lone server returns 0. */
+uint64_t store_request_round(struct store *store, struct bytes upload_key);
+uint64_t store_rounds(const struct store *store);
+/* The bucket is failing, so there is no use in waiting for it. */
+bool store_is_cut_off(const struct store *store);
+/* Of packs that have yet to be uploaded. */
+uint64_t store_unshared_bytes(struct store *store);
 
 enum store_pressure {
     PRESSURE_NONE,

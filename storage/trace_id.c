@@ -12,6 +12,14 @@ struct trace_id trace_id_random(void)
     return id;
 }
 
+uint32_t branch_random(void)
+{
+    uint32_t number = 0;
+    while (number == 0)
+        memcpy(&number, trace_id_random().bytes, sizeof number);
+    return number;
+}
+
 struct trace_id trace_id_of(ProtobufCBinaryData stored)
 {
     struct trace_id id = {0};
@@ -41,4 +49,10 @@ struct map_key key_of_bytes(struct bytes bytes)
     if (bytes.size > 0)
         memcpy(&key, bytes.data, MIN(bytes.size, sizeof key));
     return key;
+}
+
+struct map_key key_of_branch(struct branch_id id)
+{
+    _Static_assert(sizeof id == sizeof(struct map_key), "a branch's id fills a key");
+    return key_of_bytes((struct bytes){(const uint8_t *)&id, sizeof id});
 }

@@ -3,7 +3,6 @@
 #include "protocol/base/compress.h"
 #include "protocol/base/limits.h"
 #include "protocol/wire/encoder.h"
-#include "storage/format.h"
 
 #include <stdio.h>
 #include <xxhash.h>
@@ -38,11 +37,12 @@ static bool flush(struct pack_writer *writer, struct error *error)
     return true;
 }
 
-bool pack_add_block(struct pack_writer *writer, struct trace_id trace, const struct block *block,
+bool pack_add_block(struct pack_writer *writer, struct branch_id branch, const struct block *block,
                     struct error *error)
 {
     StoredBlock *stored = MESSAGE_NEW(StoredBlock, stored_block);
-    message_set_bytes(&stored->trace_id, trace_id_bytes(&trace));
+    message_set_bytes(&stored->trace_id, trace_id_bytes(&branch.trace));
+    stored->branch = branch.number;
     stored->first_number = block->first_number;
     stored->last_number = block->last_number;
     stored->offset = writer->size + writer->unwritten.size;
@@ -89,9 +89,43 @@ void pack_writer_free(struct pack_writer *writer)
     MESSAGE_FREE(writer->manifest);
 }
 
+void manifest_add_trace(Manifest *manifest, StoredTrace *trace, struct bytes progress)
+{
+    ManifestTrace *entry = MESSAGE_NEW(ManifestTrace, manifest_trace);
+    entry->trace = trace;
+    message_set_bytes(&entry->progress, progress);
+    MESSAGE_APPEND(manifest, traces, entry);
+}
+
+void manifest_add_tombstone(Manifest *manifest, struct bytes id)
+{
+    ProtobufCBinaryData copy = {0};
+    message_set_bytes(&copy, id);
+    MESSAGE_APPEND(manifest, deleted_ids, copy);
+}
+
+bool pack_parse_name(const char *name, uint64_t *number)
+{
+    const char *slash = strchr(name, '/');
+    *number = slash ? strtoull(slash + 1, NULL, 10) : 0;
+    return strcmp(name, pack_name(*number).text) == 0;
+}
+
+struct pack_file pack_file_of(uint64_t number, uint64_t size)
+{
+    struct pack_file file = {number, {.size = size}};
+    (void)snprintf(file.entry.name, sizeof file.entry.name, "%s", pack_name(number).text);
+    return file;
+}
+
 static int compare_numbers(const void *a, const void *b)
 {
     return COMPARE(((const struct pack_file *)a)->number, ((const struct pack_file *)b)->number);
+}
+
+void pack_files_sort(struct pack_files *packs)
+{
+    ARRAY_SORT(packs->files, compare_numbers);
 }
 
 bool pack_list(struct disk *disk, struct pack_files *packs, struct error *error)
@@ -99,12 +133,12 @@ bool pack_list(struct disk *disk, struct pack_files *packs, struct error *error)
     struct disk_listing listing = {0};
     const bool ok = disk->list(disk, PACK_FOLDER, &listing, error);
     ARRAY_EACH (entry, listing.entries) {
-        const uint64_t number = strtoull(entry->name + sizeof PACK_FOLDER, NULL, 10);
-        if (strcmp(entry->name, pack_name(number).text) == 0)
+        uint64_t number = 0;
+        if (pack_parse_name(entry->name, &number))
             ARRAY_PUSH(packs->files, (struct pack_file){number, *entry});
     }
     ARRAY_FREE(listing.entries);
-    ARRAY_SORT(packs->files, compare_numbers);
+    pack_files_sort(packs);
     return ok;
 }
 
@@ -138,6 +172,9 @@ static bool is_whole(const Manifest *manifest, uint64_t file_size)
 {
     for (size_t i = 0; i < manifest->n_traces; i++)
         if (!stored_trace_is_whole(manifest->traces[i]->trace))
+            return false;
+    for (size_t i = 0; i < manifest->n_edits; i++)
+        if (manifest->edits[i]->trace_id.len != TRACE_ID_BYTES || !manifest->edits[i]->settings)
             return false;
     for (size_t i = 0; i < manifest->n_blocks; i++) {
         const StoredBlock *block = manifest->blocks[i];

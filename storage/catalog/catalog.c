@@ -1,6 +1,7 @@
-/* Opening the catalog, and keeping it in step with packs and live traces. */
+/* Opening the catalog, and looking traces up in it. */
 #include "storage/catalog/schema.h"
-#include "storage/read/wall_time.h"
+
+#define MAX_ANCESTORS 1000000 /* only so that a damaged catalog cannot make a loop */
 
 struct block row_block(sqlite3_stmt *row)
 {
@@ -22,16 +23,33 @@ struct trace_id row_id(sqlite3_stmt *row, int column)
     return trace_id_of(message_borrow(database_bytes(row, column)));
 }
 
-StoredTrace *row_trace(struct database *database, sqlite3_stmt *row, int column)
+struct branch_id row_branch(sqlite3_stmt *row, int column)
 {
-    const struct bytes bytes = database_bytes(row, column);
+    return (struct branch_id){row_id(row, column), (uint32_t)database_unsigned(row, column + 1)};
+}
+
+static ProtobufCMessage *row_message(struct database *database, struct bytes bytes,
+                                     const ProtobufCMessageDescriptor *descriptor)
+{
     if (bytes.size == 0)
         return NULL;
-    StoredTrace *trace = stored_trace__unpack(NULL, bytes.size, bytes.data);
-    if (!trace)
+    ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, NULL, bytes.size, bytes.data);
+    if (!message)
         error_set(&database->failure, ERROR_DAMAGED,
                   "the catalog is damaged: run tracewelld check --repair");
-    return trace;
+    return message;
+}
+
+StoredTrace *row_trace(struct database *database, sqlite3_stmt *row, int column)
+{
+    return (StoredTrace *)row_message(database, database_bytes(row, column),
+                                      &stored_trace__descriptor);
+}
+
+TraceSettings *row_settings(struct database *database, sqlite3_stmt *row, int column)
+{
+    return (TraceSettings *)row_message(database, database_bytes(row, column),
+                                        &trace_settings__descriptor);
 }
 
 void rows_to_ids(struct database *database, sqlite3_stmt *rows, struct id_list *found)
@@ -40,65 +58,24 @@ void rows_to_ids(struct database *database, sqlite3_stmt *rows, struct id_list *
         ARRAY_PUSH(found->ids, row_id(rows, 0));
 }
 
-/* Writes a trace as `pack` saved it, or as a preview if that is 0. Returns its row. */
-static int64_t put_trace(struct database *database, const StoredTrace *trace, uint64_t pack)
+void rows_to_branches(struct database *database, sqlite3_stmt *rows, struct branch_list *found)
 {
-    const struct sql_value id = SQL_BLOB(message_bytes(trace->id));
-    const TraceFacts *facts = trace->facts;
-    const int64_t offset = wall_offset_at(trace, INT64_MAX).offset_ns;
-    struct buffer packed = {0};
-    message_pack(&trace->base, &packed);
-    SQL_RUN(
-        database,
-        "INSERT INTO traces VALUES (NULL, ?1, ?2, iif(?2, ?3, NULL), iif(?2, NULL, ?3), ?4, ?5, ?6,"
-        "  ?7, ?8, ?9, iif(?10, ?11, NULL), iif(?10, ?12, NULL), ?13, ?14)"
-        " ON CONFLICT(id) DO UPDATE SET pack = iif(?2, ?2, pack), saved = iif(?2, ?3, saved),"
-        "  preview = excluded.preview, is_listed = ?5, state = ?7, keep = ?8, received_ns = ?9,"
-        "  start_ns = excluded.start_ns, end_ns = excluded.end_ns, size = ?13,"
-        "  is_gathered = iif(?2, ?14, is_gathered)",
-        id, SQL_INT(pack), SQL_BLOB(buffer_bytes(&packed)), SQL_BLOB(message_bytes(trace->key)),
-        SQL_INT(facts->packets > 0), SQL_TEXT(trace->source), SQL_INT(trace->state),
-        SQL_INT(trace->settings->keep), SQL_INT(trace->received_ns), SQL_INT(facts->has_events),
-        SQL_INT(saturating_add(facts->start_ns, offset)),
-        SQL_INT(saturating_add(facts->end_ns, offset)), SQL_INT(trace->bytes_stored),
-        SQL_INT(trace->block_count == 0));
-    buffer_free(&packed);
-    const int64_t row = SQL_RUN(database, "SELECT row FROM traces WHERE id = ?", id);
-    SQL_RUN(database, "DELETE FROM labels WHERE row = ?", SQL_INT(row));
-    for (size_t i = 0; i < trace->settings->n_labels; i++) {
-        const StoredLabel *label = trace->settings->labels[i];
-        SQL_RUN(database, "INSERT INTO labels VALUES (?, ?, ?)", SQL_INT(row), SQL_TEXT(label->key),
-                SQL_TEXT(label->value));
-    }
-    return row;
-}
-
-static void remove_trace(struct database *database, struct sql_value id)
-{
-    const int64_t row = SQL_RUN(database, "DELETE FROM traces WHERE id = ? RETURNING row", id);
-    SQL_RUN(database, "DELETE FROM labels WHERE row = ?", SQL_INT(row));
-    SQL_RUN(database, "DELETE FROM progress WHERE row = ?", SQL_INT(row));
-    SQL_RUN(database, "DELETE FROM blocks WHERE id = ?", id);
+    while (database_next(database, rows))
+        ARRAY_PUSH(found->ids, row_branch(rows, 0));
 }
 
 /* A preview may be ahead of the journal, which is about to be replayed in any case. */
-static void drop_previews(struct database *database)
+static void drop_previews(struct catalog *catalog)
 {
-    struct id_list previewed = {0};
-    rows_to_ids(database,
-                SQL_QUERY(database, "SELECT id FROM traces WHERE preview NOT NULL", SQL_NO_VALUES),
-                &previewed);
-    ARRAY_EACH (id, previewed.ids) {
-        sqlite3_stmt *row =
-            SQL_QUERY(database, "SELECT saved, pack FROM traces WHERE id = ?", SQL_ID(*id));
-        StoredTrace *saved = database_next(database, row) ? row_trace(database, row, 0) : NULL;
-        if (saved)
-            put_trace(database, saved, database_unsigned(row, 1));
-        else
-            remove_trace(database, SQL_ID(*id));
-        MESSAGE_FREE(saved);
-    }
-    ARRAY_FREE(previewed.ids);
+    struct database *database = &catalog->database;
+    remove_rows(
+        database,
+        SQL_QUERY(database,
+                  "DELETE FROM traces WHERE preview NOT NULL AND saved IS NULL RETURNING row, id",
+                  SQL_NO_VALUES));
+    put_again(catalog,
+              SQL_QUERY(database, "SELECT saved, pack, NULL FROM traces WHERE preview NOT NULL",
+                        SQL_NO_VALUES));
 }
 
 /* SQLite's own way to empty a database, which works on a damaged one too. */
@@ -120,8 +97,9 @@ bool catalog_clear(struct catalog *catalog, struct error *error)
     return database_end(&catalog->database, error);
 }
 
-static bool reuse(struct database *database, struct error *error)
+static bool reuse(struct catalog *catalog, struct error *error)
 {
+    struct database *database = &catalog->database;
     if (!database_configure(database, error))
         return false;
     database_begin(database);
@@ -129,16 +107,16 @@ static bool reuse(struct database *database, struct error *error)
                  SQL_NO_VALUES) &&
         database->failure.code == ERROR_NONE)
         error_set(&database->failure, ERROR_DAMAGED, "the catalog is of another version");
-    drop_previews(database);
+    drop_previews(catalog);
     return database_end(database, error);
 }
 
-struct catalog *catalog_open(const char *path, struct error *error)
+struct catalog *catalog_open(const char *path, uint32_t node, struct error *error)
 {
     struct catalog *catalog = NEW(struct catalog);
+    catalog->node = node;
     if (database_open(&catalog->database, path, error) &&
-        (reuse(&catalog->database, error) ||
-         (error->code == ERROR_DAMAGED && catalog_clear(catalog, error))))
+        (reuse(catalog, error) || (error->code == ERROR_DAMAGED && catalog_clear(catalog, error))))
         return catalog;
     catalog_close(catalog);
     return NULL;
@@ -162,73 +140,36 @@ bool catalog_verify(struct catalog *catalog, struct error *error)
     return database_end(database, error);
 }
 
-static void mention(struct database *database, ProtobufCBinaryData id, uint64_t pack)
+/* Appends a branch's blocks, and ahead of them those that it shares with its parent. */
+static void read_blocks(struct database *database, struct branch_id id, struct block_list *list)
 {
-    SQL_RUN(database, "INSERT OR IGNORE INTO mentions VALUES (?, ?)", SQL_BLOB(message_bytes(id)),
-            SQL_INT(pack));
-}
-
-static void apply_trace(struct database *database, const ManifestTrace *entry, uint64_t pack)
-{
-    const int64_t row = put_trace(database, entry->trace, pack);
-    if (entry->progress.len > 0)
-        SQL_RUN(database, "REPLACE INTO progress VALUES (?, ?)", SQL_INT(row),
-                SQL_BLOB(message_bytes(entry->progress)));
-    else
-        SQL_RUN(database, "DELETE FROM progress WHERE row = ?", SQL_INT(row));
-    mention(database, entry->trace->id, pack);
-}
-
-static void apply_block(struct database *database, const StoredBlock *block, uint64_t pack)
-{
-    const struct sql_value id = SQL_BLOB(message_bytes(block->trace_id));
-    if (block->first_number < block->last_number)
-        SQL_RUN(database, "DELETE FROM blocks WHERE id = ? AND first_number BETWEEN ? AND ?", id,
-                SQL_INT(block->first_number), SQL_INT(block->last_number));
-    SQL_RUN(database,
-            "REPLACE INTO blocks(id, " BLOCK_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
-            SQL_INT(block->first_number), SQL_INT(block->last_number), SQL_INT(pack),
-            SQL_INT(block->offset), SQL_INT(block->size), SQL_INT(block->plain_size),
-            SQL_INT(block->header_size), SQL_INT(block->header_checksum),
-            SQL_INT(block->is_compact));
-    mention(database, block->trace_id, pack);
-}
-
-bool catalog_apply(struct catalog *catalog, uint64_t pack, uint64_t size, const Manifest *manifest,
-                   struct error *error)
-{
-    struct database *database = &catalog->database;
-    database_begin(database);
-    for (size_t i = 0; manifest && i < manifest->n_traces; i++)
-        apply_trace(database, manifest->traces[i], pack);
-    for (size_t i = 0; manifest && i < manifest->n_blocks; i++)
-        apply_block(database, manifest->blocks[i], pack);
-    for (size_t i = 0; manifest && i < manifest->n_deleted_ids; i++) {
-        const struct sql_value id = SQL_BLOB(message_bytes(manifest->deleted_ids[i]));
-        remove_trace(database, id);
-        SQL_RUN(database, "REPLACE INTO tombstones VALUES (?, ?)", id, SQL_INT(pack));
+    struct part {
+        uint32_t branch;
+        int64_t until;
+    };
+    ARRAY(struct part) parts = {0};
+    for (struct part part = {id.number, INT64_MAX}; part.until > 0;) {
+        ARRAY_PUSH(parts, part);
+        sqlite3_stmt *row = SQL_QUERY(
+            database, "SELECT parent, first_block FROM traces WHERE id = ? AND branch = ?",
+            SQL_ID(id.trace), SQL_INT(part.branch));
+        const bool is_there = parts.count < MAX_ANCESTORS && database_next(database, row);
+        part.branch = is_there ? (uint32_t)database_unsigned(row, 0) : 0;
+        part.until = is_there ? sqlite3_column_int64(row, 1) : 0;
     }
-    SQL_RUN(database,
-            "INSERT INTO packs SELECT number, ?2, ?3, " LIVE_BYTES " FROM (SELECT ?1 AS number)",
-            SQL_INT(pack), SQL_INT(size), SQL_INT(!manifest));
-    return database_end(database, error);
+    for (size_t i = parts.count; i-- > 0;) {
+        sqlite3_stmt *rows = SQL_QUERY(
+            database,
+            "SELECT " BLOCK_COLUMNS " FROM blocks"
+            " WHERE id = ? AND branch = ? AND last_number < ? ORDER BY first_number",
+            SQL_ID(id.trace), SQL_INT(parts.items[i].branch), SQL_INT(parts.items[i].until));
+        while (database_next(database, rows))
+            ARRAY_PUSH(list->blocks, row_block(rows));
+    }
+    ARRAY_FREE(parts);
 }
 
-bool catalog_preview(struct catalog *catalog, const struct trace_list *changed,
-                     const struct id_list *deleted, struct error *error)
-{
-    struct database *database = &catalog->database;
-    database_begin(database);
-    ARRAY_EACH (trace, changed->traces)
-        put_trace(database, *trace, 0);
-    ARRAY_EACH (id, deleted->ids)
-        SQL_RUN(database,
-                "UPDATE traces SET is_listed = 0, preview = ifnull(preview, saved) WHERE id = ?",
-                SQL_ID(*id));
-    return database_end(database, error);
-}
-
-bool catalog_read(struct catalog *catalog, struct trace_id id, StoredTrace **trace,
+bool catalog_read(struct catalog *catalog, struct branch_id id, StoredTrace **trace,
                   struct buffer *progress, struct block_list *blocks, struct error *error)
 {
     struct database *database = &catalog->database;
@@ -236,23 +177,20 @@ bool catalog_read(struct catalog *catalog, struct trace_id id, StoredTrace **tra
     database_begin(database);
     if (trace) {
         sqlite3_stmt *row =
-            SQL_QUERY(database, "SELECT saved FROM traces WHERE id = ?", SQL_ID(id));
+            SQL_QUERY(database, "SELECT saved FROM traces WHERE id = ? AND branch = ?",
+                      SQL_ID(id.trace), SQL_INT(id.number));
         saved = database_next(database, row) ? row_trace(database, row, 0) : NULL;
     }
     if (progress) {
-        sqlite3_stmt *row =
-            SQL_QUERY(database, "SELECT bytes FROM traces JOIN progress USING (row) WHERE id = ?",
-                      SQL_ID(id));
+        sqlite3_stmt *row = SQL_QUERY(
+            database,
+            "SELECT contents FROM traces JOIN progress USING (row) WHERE id = ? AND branch = ?",
+            SQL_ID(id.trace), SQL_INT(id.number));
         if (database_next(database, row))
             buffer_append(progress, database_bytes(row, 0));
     }
-    if (blocks) {
-        sqlite3_stmt *rows = SQL_QUERY(
-            database, "SELECT " BLOCK_COLUMNS " FROM blocks WHERE id = ? ORDER BY first_number",
-            SQL_ID(id));
-        while (database_next(database, rows))
-            ARRAY_PUSH(blocks->blocks, row_block(rows));
-    }
+    if (blocks)
+        read_blocks(database, id, blocks);
     const bool ok = database_end(database, error);
     if (!ok)
         MESSAGE_FREE(saved);
@@ -261,22 +199,57 @@ bool catalog_read(struct catalog *catalog, struct trace_id id, StoredTrace **tra
     return ok;
 }
 
+bool catalog_list_branches(struct catalog *catalog, struct trace_id id, struct branch_infos *all,
+                           struct error *error)
+{
+    struct database *database = &catalog->database;
+    database_begin(database);
+    sqlite3_stmt *rows =
+        SQL_QUERY(database,
+                  "SELECT id, branch, node, parent, first_block, epoch, bytes, block_count, pack,"
+                  " can_resume, is_used, is_current FROM traces WHERE id = ?",
+                  SQL_ID(id));
+    while (database_next(database, rows)) {
+        const struct branch_info branch = {
+            .id = row_branch(rows, 0),
+            .node = (uint32_t)database_unsigned(rows, 2),
+            .parent = (uint32_t)database_unsigned(rows, 3),
+            .first_block = database_unsigned(rows, 4),
+            .epoch = database_unsigned(rows, 5),
+            .bytes = database_unsigned(rows, 6),
+            .block_count = database_unsigned(rows, 7),
+            .pack = database_unsigned(rows, 8),
+            .can_resume = database_unsigned(rows, 9),
+            .is_used = database_unsigned(rows, 10),
+            .is_current = database_unsigned(rows, 11),
+        };
+        ARRAY_PUSH(all->branches, branch);
+    }
+    return database_end(database, error);
+}
+
 bool catalog_find_key(struct catalog *catalog, struct bytes key, struct id_list *found,
                       struct error *error)
 {
     struct database *database = &catalog->database;
     database_begin(database);
-    rows_to_ids(database, SQL_QUERY(database, "SELECT id FROM traces WHERE key = ?", SQL_BLOB(key)),
+    rows_to_ids(database,
+                SQL_QUERY(database, "SELECT DISTINCT id FROM traces WHERE key = ? ORDER BY id",
+                          SQL_BLOB(key)),
                 found);
     return database_end(database, error);
 }
 
-bool catalog_find_open(struct catalog *catalog, struct id_list *found, struct error *error)
+bool catalog_find_open(struct catalog *catalog, uint32_t node, struct branch_list *found,
+                       struct error *error)
 {
     struct database *database = &catalog->database;
     database_begin(database);
-    rows_to_ids(database,
-                SQL_QUERY(database, "SELECT id FROM traces WHERE state = 0", SQL_NO_VALUES), found);
+    rows_to_branches(database,
+                     SQL_QUERY(database,
+                               "SELECT id, branch FROM traces WHERE state = 0 AND node = ?",
+                               SQL_INT(node)),
+                     found);
     return database_end(database, error);
 }
 

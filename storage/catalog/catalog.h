@@ -3,7 +3,7 @@
  * pack; those are dropped at the next start. Any thread may call. */
 #pragma once
 
-#include "storage/block/block.h"
+#include "storage/block/pack.h"
 #include "storage/selection.h"
 
 struct catalog;
@@ -12,29 +12,56 @@ struct id_list {
     ARRAY(struct trace_id) ids;
 };
 
-/* A file that is not a catalog of this version is emptied. */
-struct catalog *catalog_open(const char *path, struct error *error);
+struct branch_list {
+    ARRAY(struct branch_id) ids;
+};
+
+/* `node` is 0 for a lone server. A file that is not a catalog of this version is emptied. */
+struct catalog *catalog_open(const char *path, uint32_t node, struct error *error);
 void catalog_close(struct catalog *catalog);
 bool catalog_clear(struct catalog *catalog, struct error *error);
 /* Reads all of the file, and fails with ERROR_DAMAGED if its structure is broken. */
 bool catalog_verify(struct catalog *catalog, struct error *error);
 
-/* Packs must be applied in order. `manifest` is NULL for a pack whose manifest is damaged. */
+/* apply.c. A lone server must apply its packs in order. `manifest` is NULL for a pack whose
+ * manifest is damaged. */
 bool catalog_apply(struct catalog *catalog, uint64_t pack, uint64_t size, const Manifest *manifest,
                    struct error *error);
 bool catalog_preview(struct catalog *catalog, const struct trace_list *changed,
                      const struct id_list *deleted, struct error *error);
 
-/* A trace as its last pack has it. Any of the results may be NULL if it is not wanted. `*trace` is
- * NULL if no pack has the trace; blocks are appended in order. */
-bool catalog_read(struct catalog *catalog, struct trace_id id, StoredTrace **trace,
+/* A branch as its last pack has it. Any of the results may be NULL if it is not wanted. `*trace` is
+ * NULL if no pack has it; blocks are appended in order, its ancestors' first. */
+bool catalog_read(struct catalog *catalog, struct branch_id id, StoredTrace **trace,
                   struct buffer *progress, struct block_list *blocks, struct error *error);
 /* Each of these appends the ids that it finds. */
 bool catalog_find_key(struct catalog *catalog, struct bytes key, struct id_list *found,
                       struct error *error);
-bool catalog_find_open(struct catalog *catalog, struct id_list *found, struct error *error);
+bool catalog_find_open(struct catalog *catalog, uint32_t node, struct branch_list *found,
+                       struct error *error);
 bool catalog_is_deleted(struct catalog *catalog, struct trace_id id, bool *is_deleted,
                         struct error *error);
+
+struct branch_info {
+    struct branch_id id;
+    uint32_t node; /* these are as in StoredTrace */
+    uint32_t parent;
+    uint64_t first_block;
+    uint64_t epoch;
+    uint64_t bytes;
+    uint64_t block_count; /* in `pack`, its last */
+    uint64_t pack;
+    bool can_resume;
+    bool is_used;    /* it is more than a fork that no upload has come to yet */
+    bool is_current; /* it is the one that readers see */
+};
+
+struct branch_infos {
+    ARRAY(struct branch_info) branches;
+};
+
+bool catalog_list_branches(struct catalog *catalog, struct trace_id id, struct branch_infos *all,
+                           struct error *error);
 
 /* listing.c */
 bool catalog_list(struct catalog *catalog, const struct selection *selection,
@@ -57,7 +84,7 @@ struct pack_usages {
 };
 
 struct owned_block {
-    struct trace_id trace;
+    struct branch_id branch;
     struct block block;
 };
 
@@ -65,16 +92,25 @@ struct owned_blocks {
     ARRAY(struct owned_block) blocks;
 };
 
-bool catalog_pack_usage(struct catalog *catalog, struct pack_usages *usages, struct error *error);
+struct pack_numbers {
+    ARRAY(uint64_t) numbers; /* in order */
+};
+
+bool catalog_list_packs(struct catalog *catalog, struct pack_numbers *packs, struct error *error);
+bool catalog_has_pack(struct catalog *catalog, uint64_t pack, bool *is_known, struct error *error);
+/* Appends the packs of one node, or with 0 those of a lone server. */
+bool catalog_pack_usage(struct catalog *catalog, uint32_t node, struct pack_usages *usages,
+                        struct error *error);
 /* Appends what is still needed of a pack: its blocks, and to `manifest` the rest. */
 bool catalog_pack_contents(struct catalog *catalog, uint64_t pack, Manifest *manifest,
                            struct owned_blocks *blocks, struct error *error);
-/* Only once the file is durably gone. */
+/* Only once the file is durably gone. Anything that still rests on it goes too. */
 bool catalog_forget_pack(struct catalog *catalog, uint64_t pack, struct error *error);
 /* Traces that a pack has changed since catalog_mark_gathered() was last called for them, newest
  * first. */
-bool catalog_find_ungathered(struct catalog *catalog, struct id_list *found, struct error *error);
-bool catalog_mark_gathered(struct catalog *catalog, const struct id_list *traces,
+bool catalog_find_ungathered(struct catalog *catalog, struct branch_list *found,
+                             struct error *error);
+bool catalog_mark_gathered(struct catalog *catalog, const struct branch_list *traces,
                            struct error *error);
 /* The traces received before `before_ns`, and the oldest beyond `max_bytes` in all, except those
  * that are open or kept. */

@@ -8,6 +8,7 @@
 
 #define JOURNAL_FOLDER "journal"
 #define PACK_FOLDER "packs"
+#define CACHE_FOLDER "cache"
 
 struct disk_file;
 

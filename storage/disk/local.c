@@ -180,7 +180,8 @@ static bool claim(struct local_disk *local, const char *directory, struct error 
         return errno == EWOULDBLOCK
                    ? FAIL(error, ERROR_CONFLICT, "another tracewelld is using %s", directory)
                    : check(false, "lock", directory, error);
-    return make_directory(&local->disk, PACK_FOLDER, error);
+    return make_directory(&local->disk, PACK_FOLDER, error) &&
+           make_directory(&local->disk, CACHE_FOLDER, error);
 }
 
 struct disk *local_disk_share(const char *directory, const char *folder, struct error *error)

@@ -1,12 +1,14 @@
-/* The store's three threads. The committer only syncs the journal, so that acknowledgements wait
- * for nothing else. The keeper only checkpoints, so that memory is freed however long the compactor
- * takes. */
-#include "storage/write/core.h"
+/* The store's threads. The committer only syncs the journal, so that acknowledgements wait for
+ * nothing else. The checkpointer only checkpoints, so that memory is freed however long the
+ * compactor takes. A node's courier does all that it has to with the bucket, except read and
+ * compact. */
+#include "storage/node/node.h"
 
 #include <time.h>
 
 #define TICK_NS (250 * NS_PER_MS)
 #define RETRY_NS NS_PER_S
+#define HURRIES_PER_FOLLOWING 20 /* so that a node's packs follow time, not uploads */
 
 /* These bound the time of a start after a crash, which replays each byte and lists each trace. */
 #define JOURNAL_BYTES (32 * MIB)
@@ -14,20 +16,25 @@
 
 #define THREADS(store)                                                                             \
     {                                                                                              \
-        &(store)->committer, &(store)->keeper, &(store)->compactor                                 \
+        &(store)->committer, &(store)->checkpointer, &(store)->compactor, &(store)->courier        \
     }
+
+void monotonic_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
 
 void background_init(struct store *store)
 {
     struct background *const threads[] = THREADS(store);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
-        pthread_cond_init(&threads[i]->changed, &monotonic);
+        monotonic_condition_init(&threads[i]->changed);
         pthread_mutex_init(&threads[i]->lock, NULL);
     }
-    pthread_condattr_destroy(&monotonic);
 }
 
 void background_free(struct store *store)
@@ -39,7 +46,7 @@ void background_free(struct store *store)
     }
 }
 
-static void wake(struct background *background)
+void background_wake(struct background *background)
 {
     if (atomic_exchange(&background->is_woken, true))
         return;
@@ -48,10 +55,9 @@ static void wake(struct background *background)
     pthread_mutex_unlock(&background->lock);
 }
 
-/* While `is_deaf`, only the time or a stop ends the sleep. */
-static void sleep_for(struct store *store, struct background *background, int64_t ns, bool is_deaf)
+void background_sleep(struct store *store, struct background *background, int64_t ns, bool is_deaf)
 {
-    const int64_t end = monotonic_ns() + ns;
+    const int64_t end = monotonic_ns() + MAX(ns, 0);
     const struct timespec deadline = {end / NS_PER_S, end % NS_PER_S};
     pthread_mutex_lock(&background->lock);
     while (!store->is_stopping && (is_deaf || !background->is_woken))
@@ -76,9 +82,24 @@ bool checkpoint_is_overdue(const struct store *store)
 
 void background_notify(struct store *store)
 {
-    wake(&store->committer);
+    background_wake(&store->committer);
     if (checkpoint_is_urgent(store))
-        wake(&store->keeper);
+        background_wake(&store->checkpointer);
+}
+
+void store_hurry(struct store *store)
+{
+    if (store->node) {
+        store->is_hurried = true;
+        background_wake(&store->checkpointer);
+    }
+}
+
+static int64_t checkpoint_interval(const struct store *store)
+{
+    const struct store_options *options = &store->options;
+    return MIN(options->checkpoint_ns,
+               store->is_hurried ? options->node.follow_ns / HURRIES_PER_FOLLOWING : INT64_MAX);
 }
 
 static void *run_committer(void *argument)
@@ -89,16 +110,14 @@ static void *run_committer(void *argument)
         const bool was_failing = store->is_commit_failing;
         if (!store_commit(store, &error) && !was_failing)
             store_report(store, &error);
-        sleep_for(store, &store->committer, TICK_NS, store->is_commit_failing);
+        background_sleep(store, &store->committer, TICK_NS, store->is_commit_failing);
     }
     return NULL;
 }
 
-static void *run_keeper(void *argument)
+static void *run_checkpointer(void *argument)
 {
     struct store *store = argument;
-    const struct store_options *options = &store->options;
-    const int64_t tick_ns = MIN(TICK_NS, options->checkpoint_ns);
     int64_t checkpointed = monotonic_ns();
     while (!store->is_stopping) {
         struct error error;
@@ -108,13 +127,16 @@ static void *run_keeper(void *argument)
         space_keep_ballast(store, true);
         pthread_mutex_unlock(&store->upkeep);
         if (was_failing || checkpoint_is_urgent(store) ||
-            now - checkpointed >= options->checkpoint_ns) {
+            now - checkpointed >= checkpoint_interval(store)) {
+            store->is_hurried = false;
             checkpointed = now;
             if (!store_checkpoint(store, &error) && !was_failing)
                 store_report(store, &error);
         }
         const bool is_failing = store->is_checkpoint_failing;
-        sleep_for(store, &store->keeper, is_failing ? RETRY_NS : tick_ns, is_failing);
+        const int64_t due_in_ns = checkpoint_interval(store) - (monotonic_ns() - checkpointed);
+        background_sleep(store, &store->checkpointer,
+                         is_failing ? RETRY_NS : MIN(TICK_NS, due_in_ns), is_failing);
     }
     return NULL;
 }
@@ -134,8 +156,14 @@ static void *run_compactor(void *argument)
             if (!store_compact(store, &is_done, &error) && !is_stuck)
                 store_report(store, &error);
         }
-        sleep_for(store, &store->compactor, MIN(TICK_NS, interval_ns), true);
+        background_sleep(store, &store->compactor, MIN(TICK_NS, interval_ns), true);
     }
+    return NULL;
+}
+
+static void *run_courier(void *node)
+{
+    node_run(node);
     return NULL;
 }
 
@@ -143,8 +171,10 @@ void store_start(struct store *store)
 {
     store->is_started = true;
     if (pthread_create(&store->committer.thread, NULL, run_committer, store) != 0 ||
-        pthread_create(&store->keeper.thread, NULL, run_keeper, store) != 0 ||
-        pthread_create(&store->compactor.thread, NULL, run_compactor, store) != 0)
+        pthread_create(&store->checkpointer.thread, NULL, run_checkpointer, store) != 0 ||
+        pthread_create(&store->compactor.thread, NULL, run_compactor, store) != 0 ||
+        (store->node &&
+         pthread_create(&store->courier.thread, NULL, run_courier, store->node) != 0))
         abort();
 }
 
@@ -154,9 +184,11 @@ void background_stop(struct store *store)
         return;
     store->is_stopping = true;
     struct background *const threads[] = THREADS(store);
-    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+    if (store->node)
+        node_announce_progress(store->node); /* the compactor may be waiting for the courier */
+    for (size_t i = 0; i < COUNT_OF(threads) - !store->node; i++) {
         threads[i]->is_woken = false;
-        wake(threads[i]);
+        background_wake(threads[i]);
         pthread_join(threads[i]->thread, NULL);
     }
 }

@@ -7,6 +7,7 @@
  *
  * After a crash or a failure at any step, the journal still holds what no pack does, and revisions
  * tell replay which entries a pack has covered. */
+#include "storage/node/node.h"
 #include "storage/write/trace.h"
 
 struct capture {
@@ -21,22 +22,27 @@ struct captures {
 
 void store_start_pack(struct store *store, struct pack_writer *writer)
 {
-    pack_writer_init(writer, store->options.disk, store->next_pack);
+    pack_writer_init(writer, store->options.disk,
+                     store->next_pack != 0 ? store->next_pack : node_next_pack(store->node));
 }
 
 /* The manifest overwrites previews, so traces that have changed since are previewed again. */
-static bool apply_to_catalog(struct store *store, const struct pack_writer *writer,
-                             struct error *error)
+bool store_apply_pack(struct store *store, uint64_t pack, uint64_t size, const Manifest *manifest,
+                      struct error *error)
 {
     pthread_mutex_lock(&store->listing);
-    const bool ok =
-        catalog_apply(store->catalog, writer->number, writer->size, writer->manifest, error);
+    const bool ok = catalog_apply(store->catalog, pack, size, manifest, error);
+    bool has_ours = false;
+    for (size_t i = 0; manifest && !has_ours && i < manifest->n_traces; i++)
+        has_ours = store_owns(store, manifest->traces[i]->trace);
     pthread_mutex_lock(&store->lock);
     MAP_EACH (trace, store->live)
-        if ((*trace)->is_dirty)
+        if (has_ours && (*trace)->is_dirty)
             (*trace)->is_unlisted = true;
     pthread_mutex_unlock(&store->lock);
     pthread_mutex_unlock(&store->listing);
+    if (ok && manifest && store->node)
+        node_tell_live_traces(store->node, manifest);
     return ok;
 }
 
@@ -44,14 +50,23 @@ static bool apply_to_catalog(struct store *store, const struct pack_writer *writ
  * and so replaces it, and until then it is as good a successor as any. */
 bool store_publish_pack(struct store *store, struct pack_writer *writer, struct error *error)
 {
-    if (!pack_publish(writer, error) || !apply_to_catalog(store, writer, error)) {
+    if (store->node)
+        writer->manifest->view_ns = (int64_t)pins_oldest_view(store);
+    if (!pack_publish(writer, error) ||
+        !store_apply_pack(store, writer->number, writer->size, writer->manifest, error)) {
         struct error ignored;
         writer->disk->remove(writer->disk, pack_name(writer->number).text, &ignored);
+        store->next_pack = writer->number;
         return false;
     }
-    store->next_pack++;
-    store->pack_bytes += writer->size;
-    pins_note_pack(store, writer->number);
+    if (store->node) {
+        store->next_pack = 0;
+        node_note_pack(store->node, writer->number, writer->size);
+    } else {
+        store->next_pack++;
+        store->pack_bytes += writer->size;
+        pins_note_view(store, writer->number);
+    }
     return true;
 }
 
@@ -62,9 +77,7 @@ static bool capture_trace(struct trace *trace, struct pack_writer *writer,
     bool ok = true;
     pthread_mutex_lock(&trace->lock);
     if (trace->is_deleted) {
-        ProtobufCBinaryData id = {0};
-        message_set_bytes(&id, trace_id_bytes(&trace->id));
-        MESSAGE_APPEND(writer->manifest, deleted_ids, id);
+        manifest_add_tombstone(writer->manifest, trace_id_bytes(&trace->id));
     } else {
         ManifestTrace *entry = trace_save(trace, error);
         ok = entry != NULL;
@@ -76,7 +89,7 @@ static bool capture_trace(struct trace *trace, struct pack_writer *writer,
     ARRAY_PUSH(captures->traces, (struct capture){trace, trace->changes, blocks.blocks.count});
     pthread_mutex_unlock(&trace->lock);
     ARRAY_EACH (block, blocks.blocks)
-        ok = ok && pack_add_block(writer, trace->id, block, error);
+        ok = ok && pack_add_block(writer, branch_of(trace->stored), block, error);
     block_list_free(&blocks);
     return ok;
 }
@@ -122,10 +135,13 @@ static bool save_traces(struct store *store, const struct trace_set *live, struc
 bool store_checkpoint(struct store *store, struct error *error)
 {
     pthread_mutex_lock(&store->upkeep);
+    const uint64_t ticket = store_durable(store);
     const size_t segments = journal_rotate(store->journal);
     struct trace_set live = registry_acquire_all(store);
     const bool is_saved = save_traces(store, &live, error);
     registry_release_all(store, &live);
+    if (is_saved && store->node)
+        node_note_checkpoint(store->node, ticket);
     const bool ok = is_saved && journal_cut(store->journal, segments, error);
     if (ok)
         store->is_recovered = true;

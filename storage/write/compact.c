@@ -3,6 +3,7 @@
  *
  * Nothing is ever changed in place. A newer pack's manifest replaces the old entries, and from then
  * on the old pack is merely unneeded, so a crash at any point leaves only waste. */
+#include "storage/node/node.h"
 #include "storage/write/trace.h"
 
 /* A checkpoint may have to wait for a step of copying. */
@@ -12,6 +13,24 @@
 #define SMALL_PACK_BYTES MIB
 #define SMALL_PACKS_ALLOWED 16
 #define STEPS_PER_ROUND 64
+
+static bool delete_expired(struct store *store, const struct id_list *expired, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < expired->ids.count; i++) {
+        struct trace *trace = store_lock_trace(store, expired->ids.items[i], error);
+        uint64_t ticket = 0;
+        if (!trace) {
+            ok = error->code == ERROR_NOT_FOUND;
+            continue;
+        }
+        /* It may have been resumed or kept since the catalog was asked. */
+        if (!trace->stored->settings->keep && trace->stored->state != TRACE_STATE__TRACE_OPEN)
+            ok = trace_delete(trace, &ticket, error);
+        store_unlock_trace(store, trace);
+    }
+    return ok;
+}
 
 static bool apply_retention(struct store *store, struct error *error)
 {
@@ -23,18 +42,9 @@ static bool apply_retention(struct store *store, struct error *error)
     bool ok = catalog_find_expired(
         store->catalog, options->retain_ns != 0 ? store_now(store) - options->retain_ns : INT64_MIN,
         options->retain_bytes != 0 ? options->retain_bytes : UINT64_MAX, &expired, error);
-    for (size_t i = 0; ok && i < expired.ids.count; i++) {
-        struct trace *trace = store_lock_trace(store, expired.ids.items[i], error);
-        uint64_t ticket = 0;
-        if (!trace) {
-            ok = error->code == ERROR_NOT_FOUND;
-            continue;
-        }
-        /* It may have been resumed or kept since the catalog was asked. */
-        if (!trace->stored->settings->keep && trace->stored->state != TRACE_STATE__TRACE_OPEN)
-            ok = trace_delete(trace, &ticket, error);
-        store_unlock_trace(store, trace);
-    }
+    if (ok && expired.ids.count > 0)
+        ok = store->node ? node_delete(store->node, &expired, error)
+                         : delete_expired(store, &expired, error);
     ARRAY_FREE(expired.ids);
     return ok;
 }
@@ -81,7 +91,7 @@ static bool copy_pack(struct store *store, uint64_t pack, struct pack_writer *wr
     struct owned_blocks live = {0};
     bool ok = catalog_pack_contents(store->catalog, pack, writer->manifest, &live, error);
     ARRAY_EACH (owned, live.blocks)
-        ok = ok && pack_add_block(writer, owned->trace, &owned->block, error);
+        ok = ok && pack_add_block(writer, owned->branch, &owned->block, error);
     ARRAY_FREE(live.blocks);
     return ok;
 }
@@ -117,6 +127,8 @@ static bool copy_wasteful(struct store *store, const struct pack_usages *usages,
         if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP &&
             writer.manifest->n_blocks + writer.manifest->n_traces < COPY_ENTRIES_PER_STEP &&
             copied + pack->live_bytes <= room) {
+            if (store->node)
+                node_prefetch(store->node, pack);
             ok = copy_pack(store, pack->number, &writer, error);
             copied += pack->live_bytes;
         }
@@ -132,16 +144,18 @@ static bool tidy_step(struct store *store, bool *did_work, struct error *error)
 {
     struct pack_usages usages = {0};
     pthread_mutex_lock(&store->upkeep);
-    const bool ok = catalog_pack_usage(store->catalog, &usages, error) &&
-                    remove_unneeded(store, &usages, did_work, error) &&
-                    (*did_work || copy_wasteful(store, &usages, did_work, error));
+    *did_work = false;
+    bool ok = store->node ? node_pack_usage(store->node, &usages, error)
+                          : catalog_pack_usage(store->catalog, 0, &usages, error) &&
+                                remove_unneeded(store, &usages, did_work, error);
+    ok = ok && (*did_work || copy_wasteful(store, &usages, did_work, error));
     space_measure(store);
     pthread_mutex_unlock(&store->upkeep);
     ARRAY_FREE(usages.packs);
     return ok;
 }
 
-/* A mutex is not fair, so steps that follow each other could keep the keeper waiting. */
+/* A mutex is not fair, so steps that follow each other could keep the checkpointer waiting. */
 static bool give_way(struct store *store, struct error *error)
 {
     return store->is_checkpoint_failing || !checkpoint_is_urgent(store) ||
@@ -161,7 +175,7 @@ static bool tidy(struct store *store, bool *is_done, struct error *error)
 /* The queue outlasts a round, so that busy traces at its front cannot starve the rest. */
 static bool gather(struct store *store, int64_t deadline_ns, struct error *error)
 {
-    struct id_list *queue = &store->ungathered;
+    struct branch_list *queue = &store->ungathered;
     bool ok = queue->ids.count > 0 || catalog_find_ungathered(store->catalog, queue, error);
     while (ok && queue->ids.count > 0 && !store->is_stopping &&
            store_pressure(store) < PRESSURE_DISK) {
@@ -179,9 +193,12 @@ bool store_compact(struct store *store, bool *is_done, struct error *error)
     const int64_t deadline_ns = monotonic_ns() + store->options.compact_ns;
     struct error unsaved;
     *is_done = false;
+    if (store_is_cut_off(store))
+        return true;
     bool ok = apply_retention(store, error);
     const bool is_saved = store_checkpoint(store, &unsaved);
-    ok = ok && (is_saved || store_save_deletes(store, error)) && tidy(store, is_done, error) &&
+    ok = ok && (is_saved || store_save_deletes(store, error)) &&
+         (!store->node || node_sweep(store->node, error)) && tidy(store, is_done, error) &&
          gather(store, deadline_ns, error) && tidy(store, is_done, error);
     *is_done &= store->ungathered.ids.count == 0 || store_pressure(store) >= PRESSURE_DISK;
     store->options.host->progressed(store->options.host);

@@ -5,6 +5,7 @@
  * A step plans, encodes and publishes. Encoding is slow, so it holds no lock and yields to uploads.
  * The blocks that it reads stay where they are, since only compaction moves any. */
 #include "storage/block/buffers.h"
+#include "storage/node/node.h"
 #include "storage/write/trace.h"
 
 #include <sys/resource.h>
@@ -29,8 +30,9 @@ struct run {
 
 /* What a step does for one trace. */
 struct plan {
-    struct trace_id id;
-    StoredTrace *trace; /* NULL if it is gone */
+    struct branch_id id;
+    StoredTrace *trace;            /* NULL if it is gone, or must wait */
+    struct branch_infos relatives; /* only on a node */
     struct block_list list;
     ARRAY(struct run) runs;
     bool is_whole; /* nothing is left for the next step */
@@ -92,17 +94,28 @@ static bool is_due(const struct run *run, uint64_t run_bytes, bool may_grow)
     return run->count >= OPEN_TRACE_BLOCKS && run_bytes >= 2 * run->blocks->plain_size;
 }
 
+static bool is_fork(const struct plan *plan, const struct block *block)
+{
+    ARRAY_EACH (branch, plan->relatives.branches)
+        if (branch->parent == plan->id.number && branch->first_block == block->first_number)
+            return true;
+    return false;
+}
+
 static void plan_runs(struct gathering *gathering, struct plan *plan)
 {
     const size_t count = plan->trace ? plan->list.blocks.count : 0;
     size_t at = 0;
+    while (at < count && plan->list.blocks.items[at].first_number < plan->trace->first_block)
+        at++; /* its ancestors' */
     while (at < count && gathering->plain_bytes < PLAIN_BYTES_PER_STEP) {
         const struct block *first = &plan->list.blocks.items[at];
         struct run run = {.blocks = first};
         uint64_t bytes = 0;
         do
             bytes += first[run.count++].plain_size;
-        while (++at < count && joins(gathering->store, &first[run.count], bytes));
+        while (++at < count && !is_fork(plan, &first[run.count]) &&
+               joins(gathering->store, &first[run.count], bytes));
         if (is_due(&run, bytes, plan->trace->state == TRACE_STATE__TRACE_OPEN && at == count)) {
             ARRAY_PUSH(plan->runs, run);
             gathering->plain_bytes += bytes;
@@ -111,15 +124,37 @@ static void plan_runs(struct gathering *gathering, struct plan *plan)
     plan->is_whole = at == count;
 }
 
+/* A node gathers only blocks whose forks it knows: see node/branches.c. Nor may it drop the waiting
+ * records that it has retried, if a fork has yet to. */
+static bool find_forks(struct store *store, struct plan *plan, struct error *error)
+{
+    const uint64_t confirmed = node_confirmed_pack(store->node);
+    if (!catalog_list_branches(store->catalog, plan->id.trace, &plan->relatives, error))
+        return false;
+    bool must_wait = false;
+    ARRAY_EACH (branch, plan->relatives.branches) {
+        must_wait |= branch->id.number == plan->id.number && branch->pack > confirmed;
+        if (branch->parent == plan->id.number && branch->first_block > 0 &&
+            plan->trace->waiting_from > 0)
+            block_list_free(&plan->list);
+    }
+    if (must_wait) {
+        MESSAGE_FREE(plan->trace);
+        plan->trace = NULL;
+    }
+    return true;
+}
+
 static bool plan_step(struct gathering *gathering, struct error *error)
 {
     struct store *store = gathering->store;
-    struct id_list *queue = &store->ungathered;
+    struct branch_list *queue = &store->ungathered;
     while (queue->ids.count > 0 && gathering->plans.count < TRACES_PER_STEP &&
            gathering->plain_bytes < PLAIN_BYTES_PER_STEP) {
         ARRAY_PUSH(gathering->plans, (struct plan){.id = queue->ids.items[--queue->ids.count]});
         struct plan *plan = &ARRAY_LAST(gathering->plans);
-        if (!catalog_read(store->catalog, plan->id, &plan->trace, NULL, &plan->list, error))
+        if (!catalog_read(store->catalog, plan->id, &plan->trace, NULL, &plan->list, error) ||
+            (store->node && plan->trace && !find_forks(store, plan, error)))
             return false;
         plan_runs(gathering, plan);
     }
@@ -186,7 +221,7 @@ static bool encode_step(struct gathering *gathering, struct error *error)
 
 /* A checkpoint may have deleted the trace since it was planned, or added to it. */
 static bool write_plan(struct store *store, struct plan *plan, struct pack_writer *writer,
-                       struct id_list *finished, struct error *error)
+                       struct branch_list *finished, struct error *error)
 {
     StoredTrace *now = NULL;
     bool ok = !plan->trace || catalog_read(store->catalog, plan->id, &now, NULL, NULL, error);
@@ -211,9 +246,11 @@ static bool write_plan(struct store *store, struct plan *plan, struct pack_write
 static void note_saving(struct store *store, const struct plan *plan)
 {
     struct error ignored;
-    struct trace *trace = store_lock_trace(store, plan->id, &ignored);
+    struct trace *trace = registry_acquire(store, plan->id, &ignored);
     if (trace) {
-        trace_note_saving(trace, plan->saved_bytes);
+        pthread_mutex_lock(&trace->lock);
+        if (!trace->is_deleted)
+            trace_note_saving(trace, plan->saved_bytes);
         store_unlock_trace(store, trace);
     }
 }
@@ -222,7 +259,7 @@ static bool publish_step(struct gathering *gathering, struct error *error)
 {
     struct store *store = gathering->store;
     struct pack_writer writer;
-    struct id_list finished = {0};
+    struct branch_list finished = {0};
     bool ok = true;
     pthread_mutex_lock(&store->upkeep);
     store_start_pack(store, &writer);
@@ -251,6 +288,7 @@ bool store_gather(struct store *store, struct error *error)
         ARRAY_EACH (run, plan->runs)
             block_release(&run->gathered);
         ARRAY_FREE(plan->runs);
+        ARRAY_FREE(plan->relatives.branches);
         block_list_free(&plan->list);
         MESSAGE_FREE(plan->trace);
     }

@@ -1,6 +1,6 @@
 /* Starting up: the catalog catches up with the packs, the journal is replayed over them, and
  * uploads that were cut off by the stop are ended. */
-#include "storage/format.h"
+#include "storage/node/node.h"
 #include "storage/write/trace.h"
 
 /* Returns through `applied` how many of the files the catalog has. It may lag after a power cut; if
@@ -9,7 +9,7 @@ static bool check_catalog(struct catalog *catalog, const struct pack_files *pack
                           struct error *error)
 {
     struct pack_usages known = {0};
-    const bool is_readable = catalog_pack_usage(catalog, &known, error);
+    const bool is_readable = catalog_pack_usage(catalog, 0, &known, error);
     bool is_prefix = is_readable && known.packs.count <= packs->files.count;
     for (size_t i = 0; is_prefix && i < known.packs.count; i++)
         is_prefix = known.packs.items[i].number == packs->files.items[i].number &&
@@ -21,21 +21,30 @@ static bool check_catalog(struct catalog *catalog, const struct pack_files *pack
     return is_prefix || catalog_clear(catalog, error);
 }
 
+bool catalog_apply_file(struct catalog *catalog, const struct store_options *options,
+                        const struct pack_file *file, struct error *error)
+{
+    Manifest *manifest = pack_read_manifest(options->disk, &file->entry, error);
+    if (!manifest && error->code != ERROR_DAMAGED)
+        return false;
+    if (!manifest)
+        options->host->report(options->host, error);
+    const bool ok = catalog_apply(catalog, file->number, file->entry.size, manifest, error);
+    MESSAGE_FREE(manifest);
+    return ok;
+}
+
 bool catalog_catch_up(struct catalog *catalog, const struct store_options *options,
                       const struct pack_files *packs, struct error *error)
 {
+    if (packs->files.count > 0 && ARRAY_LAST(packs->files).number >= FIRST_SHARED_PACK)
+        return FAIL(error, ERROR_CONFLICT,
+                    "the data directory is a node's, and its traces are in the bucket that "
+                    "packs/node names");
     size_t applied = 0;
     bool ok = check_catalog(catalog, packs, &applied, error);
-    for (size_t i = applied; ok && i < packs->files.count; i++) {
-        const struct pack_file *file = &packs->files.items[i];
-        Manifest *manifest = pack_read_manifest(options->disk, &file->entry, error);
-        if (!manifest && error->code != ERROR_DAMAGED)
-            return false;
-        if (!manifest)
-            options->host->report(options->host, error);
-        ok = catalog_apply(catalog, file->number, file->entry.size, manifest, error);
-        MESSAGE_FREE(manifest);
-    }
+    for (size_t i = applied; ok && i < packs->files.count; i++)
+        ok = catalog_apply_file(catalog, options, &packs->files.items[i], error);
     return ok;
 }
 
@@ -50,15 +59,15 @@ static bool recover_packs(struct store *store, struct error *error)
                     catalog_catch_up(store->catalog, &store->options, &packs, error);
     ARRAY_EACH (file, packs.files) {
         store->pack_bytes += file->entry.size;
-        store->newest_pack = file->number;
+        store->view = file->number;
     }
-    store->next_pack = store->newest_pack + 1;
+    store->next_pack = store->view + 1;
     ARRAY_FREE(packs.files);
     return ok;
 }
 
 struct sighting {
-    struct trace_id id;
+    struct branch_id id;
     uint64_t revision; /* the highest in the journal, applied or not */
 };
 
@@ -68,9 +77,9 @@ struct replayer {
     MAP(struct sighting) sightings;
 };
 
-static void note_sighting(struct replayer *replayer, struct trace_id id, uint64_t revision)
+static void note_sighting(struct replayer *replayer, struct branch_id id, uint64_t revision)
 {
-    struct sighting *sighting = MAP_AT(replayer->sightings, key_of_bytes(trace_id_bytes(&id)));
+    struct sighting *sighting = MAP_AT(replayer->sightings, key_of_branch(id));
     *sighting = (struct sighting){id, MAX(sighting->revision, revision)};
 }
 
@@ -83,7 +92,8 @@ static bool replay_begin(struct store *store, const JournalEntry *entry, struct 
     bool is_deleted = false;
     bool is_new = false;
     if (entry->change_case != JOURNAL_ENTRY__CHANGE_BEGIN || !stored_trace_is_whole(entry->begin) ||
-        !bytes_equal(message_bytes(entry->id), message_bytes(entry->begin->id)))
+        !bytes_equal(message_bytes(entry->id), message_bytes(entry->begin->id)) ||
+        entry->branch != entry->begin->branch || !store_owns(store, entry->begin))
         return true;
     if (!catalog_is_deleted(store->catalog, trace_id_of(entry->id), &is_deleted, error))
         return false;
@@ -102,13 +112,14 @@ static bool replay_entry(struct journal_reader *reader, const JournalEntry *entr
 {
     struct replayer *replayer = CONTAINER_OF(reader, struct replayer, reader);
     struct store *store = replayer->store;
-    struct trace *trace = registry_acquire(store, trace_id_of(entry->id), error);
+    const struct branch_id id = {trace_id_of(entry->id), entry->branch};
+    struct trace *trace = registry_acquire(store, id, error);
     if (!trace)
         if (error->code != ERROR_NOT_FOUND || !replay_begin(store, entry, &trace, error))
             return false;
     if (!trace)
         return true;
-    note_sighting(replayer, trace->id, entry->revision);
+    note_sighting(replayer, id, entry->revision);
     const bool ok = trace_replay(trace, entry, error);
     registry_release(store, trace);
     return ok;
@@ -134,8 +145,8 @@ static bool settle(struct trace *trace, uint64_t last_revision, struct error *er
 static bool settle_traces(struct replayer *replayer, struct error *error)
 {
     struct store *store = replayer->store;
-    struct id_list open = {0};
-    bool ok = catalog_find_open(store->catalog, &open, error);
+    struct branch_list open = {0};
+    bool ok = catalog_find_open(store->catalog, store->node_id, &open, error);
     ARRAY_EACH (id, open.ids)
         note_sighting(replayer, *id, 0);
     ARRAY_FREE(open.ids);
@@ -150,7 +161,7 @@ static bool settle_traces(struct replayer *replayer, struct error *error)
 
 bool store_recover(struct store *store, struct error *error)
 {
-    if (!recover_packs(store, error))
+    if (!(store->node ? node_recover(store->node, error) : recover_packs(store, error)))
         return false;
     struct replayer replayer = {.reader = {.apply = replay_entry}, .store = store};
     store->journal = journal_open(store->options.disk, &replayer.reader, error);

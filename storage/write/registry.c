@@ -4,23 +4,25 @@
 static struct trace *insert(struct store *store, StoredTrace *stored)
 {
     struct trace *trace = trace_new(store, stored);
-    *MAP_AT(store->live, key_of_bytes(trace_id_bytes(&trace->id))) = trace;
+    trace->references = 1;
+    if (!store_owns(store, stored))
+        return trace;
+    *MAP_AT(store->live, key_of_branch(branch_of(trace->stored))) = trace;
     if (stored->key.len > 0)
         *MAP_AT(store->by_key, key_of_bytes(message_bytes(stored->key))) = trace;
-    trace->references = 1;
     return trace;
 }
 
-static struct trace *acquire(struct store *store, struct trace_id id, struct error *error)
+static struct trace *acquire(struct store *store, struct branch_id id, struct error *error)
 {
-    struct trace **live = MAP_FIND(store->live, key_of_bytes(trace_id_bytes(&id)));
+    struct trace **live = MAP_FIND(store->live, key_of_branch(id));
     if (live) {
         (*live)->references++;
         return *live;
     }
     StoredTrace *stored = NULL;
     if (catalog_read(store->catalog, id, &stored, NULL, NULL, error) && !stored)
-        error_set(error, ERROR_NOT_FOUND, "there is no trace %s", trace_id_format(id).text);
+        error_set(error, ERROR_NOT_FOUND, "there is no trace %s", trace_id_format(id.trace).text);
     return stored ? insert(store, stored) : NULL;
 }
 
@@ -32,11 +34,12 @@ static void release(struct store *store, struct trace *trace)
     struct trace *const *holder = MAP_FIND(store->by_key, key);
     if (holder && *holder == trace)
         MAP_REMOVE(store->by_key, key);
-    MAP_REMOVE(store->live, key_of_bytes(trace_id_bytes(&trace->id)));
+    if (store_owns(store, trace->stored))
+        MAP_REMOVE(store->live, key_of_branch(branch_of(trace->stored)));
     trace_free(trace);
 }
 
-struct trace *registry_acquire(struct store *store, struct trace_id id, struct error *error)
+struct trace *registry_acquire(struct store *store, struct branch_id id, struct error *error)
 {
     pthread_mutex_lock(&store->lock);
     struct trace *trace = acquire(store, id, error);
@@ -55,7 +58,8 @@ static bool find_by_key(struct store *store, struct bytes key, struct trace **fo
     bool ok =
         (live && !(*live)->is_deleted) || catalog_find_key(store->catalog, key, &holders, error);
     for (size_t i = 0; ok && !*found && i < holders.ids.count; i++) {
-        struct trace *trace = acquire(store, holders.ids.items[i], error);
+        const struct branch_id id = {holders.ids.items[i], 0};
+        struct trace *trace = acquire(store, id, error);
         ok = trace || error->code == ERROR_NOT_FOUND;
         if (trace && !trace->is_deleted)
             *found = trace;
@@ -71,8 +75,8 @@ struct trace *registry_begin(struct store *store, const StoredTrace *fresh, bool
 {
     struct trace *trace = NULL;
     pthread_mutex_lock(&store->lock);
-    const bool ok =
-        fresh->key.len == 0 || find_by_key(store, message_bytes(fresh->key), &trace, error);
+    const bool ok = fresh->key.len == 0 || store->node ||
+                    find_by_key(store, message_bytes(fresh->key), &trace, error);
     *is_new = ok && !trace;
     if (*is_new) {
         trace = insert(store, MESSAGE_COPY(StoredTrace, fresh));

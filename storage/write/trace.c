@@ -133,10 +133,10 @@ static bool load_parser(struct trace *trace, struct error *error)
         return true;
     struct buffer saved = {0};
     const bool is_new = trace->stored->facts->n_machine_ids == 0;
-    const bool ok =
-        (is_new || catalog_read(trace->store->catalog, trace->id, NULL, &saved, NULL, error)) &&
-        (restore(trace, buffer_bytes(&saved)) ||
-         FAIL(error, ERROR_DAMAGED, "the saved progress of the upload is damaged"));
+    const bool ok = (is_new || catalog_read(trace->store->catalog, branch_of(trace->stored), NULL,
+                                            &saved, NULL, error)) &&
+                    (restore(trace, buffer_bytes(&saved)) ||
+                     FAIL(error, ERROR_DAMAGED, "the saved progress of the upload is damaged"));
     buffer_free(&saved);
     return ok;
 }
@@ -146,7 +146,8 @@ static bool list_blocks(struct trace *trace, struct block_list *list, struct err
 {
     seal(trace);
     const bool is_all_pending = trace->pending.blocks.count == trace->stored->block_count;
-    if (!is_all_pending && !catalog_read(trace->store->catalog, trace->id, NULL, NULL, list, error))
+    if (!is_all_pending &&
+        !catalog_read(trace->store->catalog, branch_of(trace->stored), NULL, NULL, list, error))
         return false;
     ARRAY_EACH (block, trace->pending.blocks)
         if (list->blocks.count == 0 || block->first_number > ARRAY_LAST(list->blocks).last_number)
@@ -211,8 +212,24 @@ static void retry_waiting(struct trace *trace, bool is_final)
     block_list_free(&trace->held);
 }
 
+/* The other node may have added to it since it was acquired, so the two are read together. */
+static bool list_foreign_blocks(struct trace *trace, struct block_list *list, struct error *error)
+{
+    StoredTrace *now = NULL;
+    if (!catalog_read(trace->store->catalog, branch_of(trace->stored), &now, NULL, list, error))
+        return false;
+    if (!now)
+        return FAIL(error, ERROR_NOT_FOUND, "there is no trace %s",
+                    trace_id_format(trace->id).text);
+    MESSAGE_FREE(trace->stored);
+    trace->stored = now;
+    return true;
+}
+
 bool trace_list_blocks(struct trace *trace, struct block_list *list, struct error *error)
 {
+    if (!store_owns(trace->store, trace->stored))
+        return list_foreign_blocks(trace, list, error);
     if (trace->stored->facts->waiting_packets > 0 &&
         trace->stored->state == TRACE_STATE__TRACE_OPEN) {
         if (!load_parser(trace, error) || !hold_waiting(trace, false, error))
@@ -280,7 +297,7 @@ static void apply(struct trace *trace, const JournalEntry *entry, struct bytes p
     stored->revision = entry->revision;
     switch (entry->change_case) {
     case JOURNAL_ENTRY__CHANGE_RESUME:
-        stored->epoch++;
+        stored->epoch = MAX(stored->epoch + 1, entry->least_epoch);
         if (trace_can_resume(stored)) {
             stored->state = TRACE_STATE__TRACE_OPEN;
             message_set_string(&stored->cut_off, BYTES(""));
@@ -332,9 +349,12 @@ static bool prepare(struct trace *trace, const JournalEntry *entry, struct error
 bool trace_change(struct trace *trace, JournalEntry *entry, struct bytes plain, uint64_t *ticket,
                   struct error *error)
 {
+    if (!store_owns(trace->store, trace->stored))
+        return true;
     if (!prepare(trace, entry, error))
         return false;
     entry->id = trace->stored->id;
+    entry->branch = trace->stored->branch;
     entry->revision = trace->stored->revision + 1;
     entry->time_ns = store_now(trace->store);
     /* A checkpoint that cuts the journal after this entry must not pass the trace over. */
@@ -374,8 +394,10 @@ bool trace_end(struct trace *trace, const char *cause, uint64_t *ticket, struct 
         entry.finish = true;
     if (!trace_change(trace, &entry, (struct bytes){0}, ticket, error))
         return false;
-    /* The start of a first packet was acknowledged too, and its sender may come back. */
-    if (stored->facts->packets > 0 || (stored->bytes_received > 0 && trace_can_resume(stored)))
+    /* The start of a first packet was acknowledged too, and its sender may come back. Even with no
+     * byte here, another node may have some under the same id. */
+    if (stored->facts->packets > 0 ||
+        ((stored->bytes_received > 0 || trace->store->node) && trace_can_resume(stored)))
         return true;
     return trace_delete(trace, ticket, error);
 }

@@ -20,6 +20,7 @@ struct trace {
     uint64_t changes;      /* tells a checkpoint whether the trace moved on while it wrote */
     struct parser *parser; /* with `hash`; NULL while it is paged out, and once it is not needed */
     struct prefix_hash hash;
+    uint64_t shut_out_epoch;    /* another node has taken over from the upload with this one */
     enum error_code break_code; /* if stored->is_broken was set since it was loaded */
     struct record_sink sink;
     struct record_sink *copier;   /* also gets every record, or NULL; the observer's own */
@@ -40,7 +41,8 @@ struct trace *trace_new(struct store *store, StoredTrace *stored);
 void trace_free(struct trace *trace);
 
 /* Journals and applies a change, filling in its id, revision and time. `plain` is the inflated form
- * of any data. It fails only if the trace's progress cannot be loaded, and then changes nothing. */
+ * of any data. It fails only if the trace's progress cannot be loaded, and then changes nothing.
+ * Another node's branch stays as it is. */
 bool trace_change(struct trace *trace, JournalEntry *entry, struct bytes plain, uint64_t *ticket,
                   struct error *error);
 bool trace_replay(struct trace *trace, const JournalEntry *entry, struct error *error);
@@ -60,10 +62,3 @@ void trace_saved(struct trace *trace, size_t blocks, uint64_t changes);
 void trace_page_out(struct trace *trace);
 /* Compaction made its blocks this much smaller. */
 void trace_note_saving(struct trace *trace, int64_t bytes);
-
-static inline bool trace_can_resume(const StoredTrace *stored)
-{
-    return stored->state == TRACE_STATE__TRACE_OPEN ||
-           (stored->state == TRACE_STATE__TRACE_PARTIAL && stored->key.len > 0 &&
-            !stored->is_broken);
-}

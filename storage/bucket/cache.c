@@ -1,0 +1,324 @@
+#include "storage/bucket/cache.h"
+
+#include "protocol/base/limits.h"
+#include "protocol/base/list.h"
+#include "storage/block/pack.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#define LEAST_FILE_BYTES (16 * KIB) /* what a file counts as, which bounds their number */
+#define PREFETCH_BYTES (8 * MIB)
+
+/* A file that holds a range of a pack. It is in the index only once it is whole. */
+struct entry {
+    struct list link;
+    uint64_t pack;
+    uint64_t offset;
+    struct disk_entry file;
+};
+
+struct cache {
+    struct disk disk;
+    struct disk *local;
+    struct s3 *s3;
+    uint64_t limit_bytes;
+    uint64_t free_bytes;
+
+    pthread_mutex_t lock;
+    MAP(struct entry *) index; /* by pack and offset */
+    struct list entries;       /* least recently used first */
+    uint64_t bytes;
+};
+
+struct pack_key node_key(uint32_t node)
+{
+    struct pack_key key;
+    (void)snprintf(key.text, sizeof key.text, NODES_FOLDER "/%06" PRIx32, node);
+    return key;
+}
+
+struct pack_key pack_key(uint64_t pack)
+{
+    struct pack_key key;
+    (void)snprintf(key.text, sizeof key.text, "%.14s/%" PRIu64 ".pack",
+                   node_key(pack_node(pack)).text, pack);
+    return key;
+}
+
+static struct cache *cache_of(struct disk *disk)
+{
+    return CONTAINER_OF(disk, struct cache, disk);
+}
+
+/* This and the next need the lock. */
+static void drop(struct cache *cache, struct entry *entry)
+{
+    struct error ignored;
+    cache->local->remove(cache->local, entry->file.name, &ignored);
+    cache->bytes -= MAX(entry->file.size, LEAST_FILE_BYTES);
+    MAP_REMOVE(cache->index, KEY(entry->pack, entry->offset));
+    list_remove(&entry->link);
+    free(entry);
+}
+
+static void shrink(struct cache *cache)
+{
+    LIST_EACH (link, &cache->entries) {
+        if (cache->bytes <= cache->limit_bytes &&
+            cache->local->free_bytes(cache->local) >= cache->free_bytes)
+            break;
+        drop(cache, CONTAINER_OF(link, struct entry, link));
+    }
+}
+
+static void add(struct cache *cache, uint64_t pack, uint64_t offset, const struct disk_entry *file)
+{
+    struct entry *entry = NEW(struct entry);
+    *entry = (struct entry){.pack = pack, .offset = offset, .file = *file};
+    list_init(&entry->link);
+    pthread_mutex_lock(&cache->lock);
+    struct entry **older = MAP_FIND(cache->index, KEY(pack, offset));
+    if (older)
+        drop(cache, *older);
+    *MAP_AT(cache->index, KEY(pack, offset)) = entry;
+    list_append(&cache->entries, &entry->link);
+    cache->bytes += MAX(file->size, LEAST_FILE_BYTES);
+    shrink(cache);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+/* Reads ask for the same headers and pages each time, so a range is looked for only where it
+ * begins, and in a copy of the whole pack. */
+static bool find(struct cache *cache, uint64_t pack, uint64_t offset, uint64_t size,
+                 struct entry *found)
+{
+    const uint64_t starts[] = {0, offset};
+    bool is_found = false;
+    pthread_mutex_lock(&cache->lock);
+    for (size_t i = 0; !is_found && i < COUNT_OF(starts); i++) {
+        struct entry **entry = MAP_FIND(cache->index, KEY(pack, starts[i]));
+        is_found = entry && starts[i] + (*entry)->file.size >= offset + size;
+        if (is_found) {
+            list_append(&cache->entries, &(*entry)->link);
+            *found = **entry;
+        }
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return is_found;
+}
+
+static struct disk_entry range_file(uint64_t pack, uint64_t offset, uint64_t size)
+{
+    struct disk_entry file = {.size = size};
+    (void)snprintf(file.name, sizeof file.name, CACHE_FOLDER "/%" PRIx64 "-%" PRIx64 "-%" PRIx64,
+                   pack, offset, size);
+    return file;
+}
+
+static struct disk_entry adopted_file(uint64_t pack, uint64_t size)
+{
+    struct disk_entry file = {.size = size};
+    (void)snprintf(file.name, sizeof file.name, CACHE_FOLDER "/%" PRIu64 ".pack", pack);
+    return file;
+}
+
+/* Stores `bytes`, or if there are none, fetches the range. A failure only costs a later request. */
+static void keep(struct cache *cache, uint64_t pack, uint64_t offset, uint64_t size,
+                 struct bytes bytes)
+{
+    struct disk *local = cache->local;
+    const struct disk_entry entry = range_file(pack, offset, size);
+    struct error ignored;
+    struct disk_file *file =
+        size <= cache->limit_bytes / 2 ? local->create(local, entry.name, &ignored) : NULL;
+    if (!file)
+        return;
+    struct buffer piece = {0};
+    bool ok = local->append(local, file, bytes, &ignored);
+    for (uint64_t done = bytes.size; ok && done < size; done += piece.size) {
+        piece.size = 0;
+        ok = s3_get(cache->s3, pack_key(pack).text, offset + done, MIN(size - done, PREFETCH_BYTES),
+                    &piece, &ignored) &&
+             local->append(local, file, buffer_bytes(&piece), &ignored);
+    }
+    buffer_free(&piece);
+    local->close(local, file);
+    if (ok)
+        add(cache, pack, offset, &entry);
+    else
+        local->remove(local, entry.name, &ignored);
+}
+
+/* A pack moves from each place to the next, so a reader that tries them in order cannot miss it. */
+static bool cached_read(struct disk *disk, const char *name, uint64_t offset, size_t size,
+                        struct buffer *out, struct error *error)
+{
+    struct cache *cache = cache_of(disk);
+    struct disk *local = cache->local;
+    uint64_t pack = 0;
+    struct entry entry;
+    if (local->read(local, name, offset, size, out, error))
+        return true;
+    if (!pack_parse_name(name, &pack))
+        return false;
+    if (find(cache, pack, offset, size, &entry) &&
+        local->read(local, entry.file.name, offset - entry.offset, size, out, error))
+        return true;
+    if (!s3_get(cache->s3, pack_key(pack).text, offset, size, out, error)) {
+        if (error->code == ERROR_NOT_FOUND) /* as for a missing file: the trace is still there */
+            error->code = ERROR_DISK;
+        return false;
+    }
+    keep(cache, pack, offset, size, (struct bytes){out->data + out->size - size, size});
+    return true;
+}
+
+/* Everything else is the local disk's. */
+#define LOCALLY(call, ...) cache_of(disk)->local->call(cache_of(disk)->local, __VA_ARGS__)
+
+static struct disk_file *cached_create(struct disk *disk, const char *name, struct error *error)
+{
+    return LOCALLY(create, name, error);
+}
+
+static bool cached_append(struct disk *disk, struct disk_file *file, struct bytes bytes,
+                          struct error *error)
+{
+    return LOCALLY(append, file, bytes, error);
+}
+
+static bool cached_sync(struct disk *disk, struct disk_file *file, struct error *error)
+{
+    return LOCALLY(sync, file, error);
+}
+
+static void cached_close(struct disk *disk, struct disk_file *file)
+{
+    LOCALLY(close, file);
+}
+
+static bool cached_rename(struct disk *disk, const char *from, const char *to, struct error *error)
+{
+    return LOCALLY(rename, from, to, error);
+}
+
+static bool cached_remove(struct disk *disk, const char *name, struct error *error)
+{
+    return LOCALLY(remove, name, error);
+}
+
+static bool cached_sync_folder(struct disk *disk, const char *folder, struct error *error)
+{
+    return LOCALLY(sync_folder, folder, error);
+}
+
+static bool cached_list(struct disk *disk, const char *folder, struct disk_listing *listing,
+                        struct error *error)
+{
+    return LOCALLY(list, folder, listing, error);
+}
+
+static uint64_t cached_free_bytes(struct disk *disk)
+{
+    return cache_of(disk)->local->free_bytes(cache_of(disk)->local);
+}
+
+/* Adopted packs were synced, and are kept. Fetched ranges were not. */
+static bool take_stock(struct cache *cache, struct error *error)
+{
+    struct disk *local = cache->local;
+    struct disk_listing listing = {0};
+    bool ok = local->list(local, CACHE_FOLDER, &listing, error);
+    ARRAY_EACH (file, listing.entries) {
+        const uint64_t pack = strtoull(file->name + sizeof CACHE_FOLDER, NULL, 10);
+        if (strcmp(file->name, adopted_file(pack, 0).name) == 0)
+            add(cache, pack, 0, file);
+        else
+            ok = ok && local->remove(local, file->name, error);
+    }
+    ARRAY_FREE(listing.entries);
+    return ok;
+}
+
+struct cache *cache_open(struct disk *local, struct s3 *s3, uint64_t limit_bytes,
+                         uint64_t free_bytes, struct error *error)
+{
+    struct cache *cache = NEW(struct cache);
+    *cache = (struct cache){
+        .disk = {.create = cached_create,
+                 .append = cached_append,
+                 .sync = cached_sync,
+                 .close = cached_close,
+                 .read = cached_read,
+                 .rename = cached_rename,
+                 .remove = cached_remove,
+                 .sync_folder = cached_sync_folder,
+                 .list = cached_list,
+                 .free_bytes = cached_free_bytes},
+        .local = local,
+        .s3 = s3,
+        .limit_bytes = limit_bytes,
+        .free_bytes = free_bytes,
+    };
+    pthread_mutex_init(&cache->lock, NULL);
+    list_init(&cache->entries);
+    if (take_stock(cache, error))
+        return cache;
+    cache_close(cache);
+    return NULL;
+}
+
+void cache_close(struct cache *cache)
+{
+    if (!cache)
+        return;
+    MAP_EACH (entry, cache->index)
+        free(*entry);
+    MAP_FREE(cache->index);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+struct disk *cache_disk(struct cache *cache)
+{
+    return &cache->disk;
+}
+
+bool cache_adopt(struct cache *cache, uint64_t pack, uint64_t size, struct error *error)
+{
+    const struct disk_entry file = adopted_file(pack, size);
+    cache_forget(cache, pack); /* after a power cut it may be in both folders */
+    if (!cache->local->rename(cache->local, pack_name(pack).text, file.name, error))
+        return false;
+    add(cache, pack, 0, &file);
+    return true;
+}
+
+void cache_prefetch(struct cache *cache, uint64_t pack, uint64_t size)
+{
+    struct entry entry;
+    struct error absent;
+    struct buffer nothing = {0};
+    if (!cache->local->read(cache->local, pack_name(pack).text, 0, 0, &nothing, &absent) &&
+        !find(cache, pack, 0, size, &entry))
+        keep(cache, pack, 0, size, buffer_bytes(&nothing));
+    buffer_free(&nothing);
+}
+
+void cache_forget(struct cache *cache, uint64_t pack)
+{
+    pthread_mutex_lock(&cache->lock);
+    LIST_EACH (link, &cache->entries)
+        if (CONTAINER_OF(link, struct entry, link)->pack == pack)
+            drop(cache, CONTAINER_OF(link, struct entry, link));
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void cache_trim(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    shrink(cache);
+    pthread_mutex_unlock(&cache->lock);
+}

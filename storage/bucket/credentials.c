@@ -1,0 +1,70 @@
+#include "storage/bucket/credentials.h"
+
+#include "protocol/base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+/* The file has the variables' names, in either case. */
+static const char *const names[] = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
+                                    "AWS_SESSION_TOKEN"};
+
+static struct bytes trimmed(struct bytes text)
+{
+    while (text.size > 0 && isspace(text.data[0]))
+        bytes_take(&text, 1);
+    while (text.size > 0 && isspace(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+static bool read_file(const char *path, struct buffer *const *values, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return FAIL(error, ERROR_BAD_REQUEST, "cannot read %.200s: %s", path, strerror(errno));
+    char *line = NULL;
+    size_t capacity = 0;
+    unsigned profiles = 0;
+    while (profiles < 2 && getline(&line, &capacity, file) > 0) {
+        struct bytes rest = bytes_of(line);
+        const struct bytes name = trimmed(bytes_split(&rest, '='));
+        profiles += bytes_start_with(name, BYTES("["));
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            if (name.size == strlen(names[i]) &&
+                strncasecmp((const char *)name.data, names[i], name.size) == 0)
+                buffer_assign(values[i], trimmed(rest));
+    }
+    free(line);
+    (void)fclose(file);
+    return true;
+}
+
+bool credentials_read(const char *path, struct credentials *credentials, struct error *error)
+{
+    struct buffer *const values[] = {&credentials->key_id, &credentials->secret,
+                                     &credentials->token};
+    if (path && !read_file(path, values, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *variable = path ? NULL : getenv(names[i]);
+        if (variable)
+            buffer_assign(values[i], trimmed(bytes_of(variable)));
+        if (values[i]->size == 0 && values[i] != &credentials->token)
+            return FAIL(error, ERROR_BAD_REQUEST, "%.200s has no %s",
+                        path ? path : "the environment", names[i]);
+        if (!text_is_printable(buffer_bytes(values[i])))
+            return FAIL(error, ERROR_BAD_REQUEST, "%s has a control character", names[i]);
+    }
+    return true;
+}
+
+void credentials_free(struct credentials *credentials)
+{
+    buffer_free(&credentials->key_id);
+    buffer_free(&credentials->secret);
+    buffer_free(&credentials->token);
+}
