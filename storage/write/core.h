@@ -14,6 +14,7 @@
 #include <time.h>
 
 struct node;
+struct digests;
 struct trace;
 
 /* A thread that sleeps until it is woken or its time is up. */
@@ -45,6 +46,7 @@ struct store {
     struct catalog *catalog;
     struct node *node; /* NULL on a lone server, */
     uint32_t node_id;  /* and then this is 0 */
+    struct digests *digests;
 
     pthread_mutex_t lock;
     MAP(struct trace *) live;   /* by branch: ours in use, or changed since their last pack */
@@ -88,6 +90,7 @@ struct store {
 #define CHECKPOINT_SHARE(store) MIN((store)->options.memory_bytes / 16 * 3, 1024 * MIB)
 #define STATE_SHARE(store) ((store)->options.memory_bytes / 8 * 3)
 #define READ_SHARE(store) ((store)->options.memory_bytes / 2)
+#define DIGEST_SHARE(store) ((store)->options.memory_bytes / 4)
 
 static inline int64_t store_now(const struct store *store)
 {
