@@ -40,8 +40,10 @@ static struct ingest *greet(struct bench *bench, struct bytes *input)
         struct label *labels = scope_keep(memory_zeroed(hello->n_labels, sizeof *labels), free);
         for (size_t i = 0; i < hello->n_labels; i++)
             labels[i] = (struct label){hello->labels[i]->key, hello->labels[i]->value};
-        const struct ingest_request request = {hello->source, labels, hello->n_labels,
-                                               message_bytes(hello->key)};
+        const struct ingest_request request = {.source = hello->source,
+                                               .labels = labels,
+                                               .label_count = hello->n_labels,
+                                               .key = message_bytes(hello->key)};
         ingest = ingest_begin(bench->store, &request, &(struct ingest_status){0}, &error);
     }
     MESSAGE_FREE(frame);

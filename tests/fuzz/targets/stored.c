@@ -52,8 +52,10 @@ static const struct sample *sample(void)
     static struct sample made;
     if (made.pack.size > 0)
         return &made;
-    const struct ingest_request request = {"s", &(struct label){"k", "v"}, 1,
-                                           BYTES("0123456789abcdef")};
+    const struct ingest_request request = {.source = "s",
+                                           .labels = &(struct label){"k", "v"},
+                                           .label_count = 1,
+                                           .key = BYTES("0123456789abcdef")};
     struct bench bench;
     struct disk *disk = &bench.fake.disk;
     struct ingest_status status;
