@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 . deploy/packages.sh
 folder=${BUILD:-build}
 
-install_packages "${build_packages[@]}" g++ libcmocka-dev python3
+install_packages "${build_packages[@]}" g++ libcmocka-dev python3 openssl curl
 build "$folder" -DTRACEWELL_TESTS=ON "$@"
 cd "$folder"
 ctest --output-on-failure --no-tests=error --parallel "$(nproc)"
