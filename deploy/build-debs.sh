@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 install_packages "${build_packages[@]}" dpkg-dev file
 # Debian's flags harden the programs.
-eval "$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)"
+eval "$(DEB_BUILD_MAINT_OPTIONS=hardening=+all DEB_CFLAGS_MAINT_STRIP=-g dpkg-buildflags --export=sh)"
 CFLAGS+=" $CPPFLAGS" build build-debs -DCMAKE_INSTALL_PREFIX=/usr "$@"
 cd build-debs
 cpack
