@@ -16,6 +16,7 @@ struct api {
     struct address server;
     bool is_loopback;
     struct curl_slist *json_headers;
+    char fault[CURL_ERROR_SIZE];
 };
 
 struct call {
@@ -105,7 +106,8 @@ static int on_progress(void *context, curl_off_t a, curl_off_t b, curl_off_t c, 
 
 static void prepare(struct call *call, struct buffer *target)
 {
-    const struct api *api = call->api;
+    struct api *api = call->api;
+    const struct credentials *credentials = &api->server.credentials;
     struct buffer url = {0};
     buffer_printf(&url, "%s%s", api->server.url, buffer_string(target));
     curl_easy_reset(api->curl);
@@ -120,6 +122,15 @@ static void prepare(struct call *call, struct buffer *target)
     curl_easy_setopt(api->curl, CURLOPT_WRITEDATA, call);
     curl_easy_setopt(api->curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(api->curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(api->curl, CURLOPT_ERRORBUFFER, api->fault);
+    if (credentials->token) {
+        curl_easy_setopt(api->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(api->curl, CURLOPT_XOAUTH2_BEARER, credentials->token);
+    }
+    if (credentials->ca_file) {
+        curl_easy_setopt(api->curl, CURLOPT_CAINFO, credentials->ca_file);
+        curl_easy_setopt(api->curl, CURLOPT_CAPATH, NULL);
+    }
     if (api->is_loopback) /* where compressing costs more time than it saves */
         curl_easy_setopt(api->curl, CURLOPT_NOPROXY, "*");
     else if (!call->sink || !call->sink->is_live)
@@ -156,6 +167,9 @@ static bool perform(struct call *call)
         return FAIL(call->error, ERROR_BROKEN_STREAM, "interrupted");
     if (result == CURLE_OK)
         return status_of(api) < FIRST_FAILURE_STATUS || fail_as_told(call);
+    if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
+        return FAIL(call->error, ERROR_FORBIDDEN, "cannot trust %s: %s", api->server.url,
+                    api->fault);
     long number = 0;
     curl_easy_getinfo(api->curl, CURLINFO_OS_ERRNO, &number);
     return FAIL(call->error, ERROR_UNAVAILABLE,

@@ -2,6 +2,8 @@
 
 #include "client/command/terminal.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,6 +15,9 @@ const struct flag_group common_flags = {
     .title = "Common options",
     .flags = (const struct flag[]){
         {"server", "URL", "the server; default $TRACEWELL_SERVER, or " DEFAULT_SERVER, 0},
+        {"token", "TOKEN", "the token; default $TRACEWELL_TOKEN", 0},
+        {"token-file", "FILE", "read it from a file; default $TRACEWELL_TOKEN_FILE", 0},
+        {"ca-file", "FILE", "for https://, trust only these; default $TRACEWELL_CA_FILE", 0},
         {"json", NULL, "print JSON, for scripts", 0},
         {"help", NULL, "print this help", 'h'},
         {0},
@@ -87,6 +92,39 @@ static bool read_flags(struct arguments *arguments, struct flag_table *table, in
     return true;
 }
 
+static bool read_token_file(struct arguments *arguments, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return !exit_usage(arguments, "cannot read the token from %s: %s", path, strerror(errno));
+    struct bytes text = {(const uint8_t *)arguments->token,
+                         fread(arguments->token, 1, sizeof arguments->token - 1, file)};
+    fclose(file);
+    bytes_take(&text, bytes_start_with(text, BYTES("\xef\xbb\xbf")) ? 3 : 0);
+    while (text.size > 0 && isspace(text.data[0]))
+        bytes_take(&text, 1);
+    while (text.size > 0 && isspace(text.data[text.size - 1]))
+        text.size--;
+    if (text.size == 0 || memchr(text.data, 0, text.size))
+        return !exit_usage(arguments, "%s is empty, or is not UTF-8 text", path);
+    memmove(arguments->token, text.data, text.size);
+    arguments->token[text.size] = 0;
+    return true;
+}
+
+/* A flag wins over either variable. */
+static bool read_credentials(struct arguments *arguments, struct credentials *credentials)
+{
+    const char *path = flag_or_variable(arguments, "token-file", "TRACEWELL_TOKEN_FILE");
+    credentials->token = flag_or_variable(arguments, "token", "TRACEWELL_TOKEN");
+    credentials->ca_file = flag_or_variable(arguments, "ca-file", "TRACEWELL_CA_FILE");
+    if (!path || flag_value(arguments, "token") ||
+        (credentials->token && !flag_value(arguments, "token-file")))
+        return true;
+    credentials->token = arguments->token;
+    return read_token_file(arguments, path);
+}
+
 bool arguments_parse(struct arguments *arguments, int argc, char **argv)
 {
     struct flag_table table = flag_table_of(arguments->command);
@@ -101,8 +139,11 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv)
 
     const char *server = flag_or_variable(arguments, "server", "TRACEWELL_SERVER");
     struct error error;
-    return address_parse(server ? server : DEFAULT_SERVER, &arguments->server, &error) ||
-           !exit_usage(arguments, "%s", error.message);
+    struct credentials credentials;
+    return read_credentials(arguments, &credentials) &&
+           (address_parse(server ? server : DEFAULT_SERVER, credentials, &arguments->server,
+                          &error) ||
+            !exit_usage(arguments, "%s", error.message));
 }
 
 void command_print_help(const struct command *command)

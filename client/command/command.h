@@ -40,6 +40,7 @@ struct arguments {
     char *const *operands;
     size_t operand_count;
     struct address server;
+    char token[512]; /* from a file, for the server's credentials */
 };
 
 #define MAX_FLAG_GROUPS 8
@@ -53,7 +54,7 @@ struct command {
 };
 
 extern const struct command push_command, ls_command, show_command, get_command, tail_command,
-    edit_command, rm_command;
+    open_command, edit_command, rm_command;
 extern const struct flag_group common_flags, selector_flags, filter_flags;
 
 /* Fails after saying what is wrong. */

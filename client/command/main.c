@@ -6,8 +6,10 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &push_command, &ls_command,   &show_command, &get_command,
-    &tail_command, &edit_command, &rm_command,
+    &push_command,
+#ifndef ONLY_PUSH
+    &ls_command,   &show_command, &get_command, &tail_command, &open_command, &edit_command, &rm_command,
+#endif
 };
 
 static int print_overview(FILE *out, int exit_code)
@@ -39,19 +41,30 @@ static int run(const struct command *command, int argc, char **argv)
     return exit_code;
 }
 
+/* How many arguments the common option that starts here takes up, or 0 if it is not one. */
+static int common_flag_width(const char *argument)
+{
+    struct bytes rest = bytes_of(argument);
+    bytes_take(&rest, strlen("--"));
+    const struct bytes name = bytes_split(&rest, '=');
+    for (const struct flag *flag = common_flags.flags; flag->name; flag++)
+        if (bytes_equal(name, bytes_of(flag->name)))
+            return flag->value && !strchr(argument, '=') ? 2 : 1;
+    return 0;
+}
+
 /* Common options may come before the command's name. */
 static int dispatch(int argc, char **argv)
 {
     int at = 1;
-    for (; at < argc && argv[at][0] == '-'; at += strcmp(argv[at], "--server") == 0 ? 2 : 1) {
+    for (; at < argc && argv[at][0] == '-'; at += common_flag_width(argv[at])) {
         if (strcmp(argv[at], "--help") == 0 || strcmp(argv[at], "-h") == 0)
             return print_overview(stdout, EXIT_OK);
         if (strcmp(argv[at], "--version") == 0) {
             puts("tracewell " TRACEWELL_VERSION);
             return EXIT_OK;
         }
-        if (strcmp(argv[at], "--json") != 0 &&
-            !bytes_start_with(bytes_of(argv[at]), BYTES("--server")))
+        if (common_flag_width(argv[at]) == 0)
             break;
     }
     if (at >= argc)

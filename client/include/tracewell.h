@@ -76,6 +76,7 @@ struct tracewell_config {
     const char *source;     /* TRACEWELL_SOURCE, or the host name */
     const char *labels;     /* TRACEWELL_LABELS, as "KEY=VALUE,KEY=VALUE" */
     const char *token;      /* TRACEWELL_TOKEN */
+    const char *ca_file;    /* TRACEWELL_CA_FILE: trusted for https:// instead of the system's */
     const char *spool;      /* TRACEWELL_SPOOL: the folder for what the server does not have yet */
     size_t spool_bytes;     /* TRACEWELL_SPOOL_SIZE */
     size_t buffer_bytes;    /* TRACEWELL_BUFFER_SIZE, for each thread */

@@ -82,6 +82,7 @@ bool settings_read(struct settings *settings, const struct tracewell_config *con
     own->categories = or_variable(own->categories, "TRACEWELL_CATEGORIES");
     own->labels = or_variable(own->labels, "TRACEWELL_LABELS");
     own->token = or_variable(own->token, "TRACEWELL_TOKEN");
+    own->ca_file = or_variable(own->ca_file, "TRACEWELL_CA_FILE");
     own->spool = or_variable(own->spool, "TRACEWELL_SPOOL");
     if (!read_size(&own->buffer_bytes, "TRACEWELL_BUFFER_SIZE", DEFAULT_BUFFER_BYTES, error) ||
         !read_size(&own->spool_bytes, "TRACEWELL_SPOOL_SIZE", SPOOL_DEFAULT_BYTES, error))

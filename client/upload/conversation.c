@@ -245,9 +245,10 @@ static void on_error(struct conversation *conversation, const UploadError *refus
     /* A conflict is another connection taking the trace over. The next welcome sorts that out. */
     const bool may_pass = code == ERROR_UNAVAILABLE || code == ERROR_TIMEOUT ||
                           code == ERROR_DISK || code == ERROR_CONFLICT;
-    const enum upload_outcome outcome = may_pass                  ? UPLOAD_RUNNING
-                                        : code == ERROR_FORBIDDEN ? UPLOAD_POSTPONED
-                                                                  : UPLOAD_REFUSED;
+    const bool needs_rights = code == ERROR_UNAUTHORIZED || code == ERROR_FORBIDDEN;
+    const enum upload_outcome outcome = may_pass       ? UPLOAD_RUNNING
+                                        : needs_rights ? UPLOAD_POSTPONED
+                                                       : UPLOAD_REFUSED;
     struct error error;
     error_set(&error, code, "%s", refusal->message);
     end(conversation, outcome, &error);
@@ -282,6 +283,7 @@ static void on_connected(struct link_owner *link_owner)
     conversation->heard_ms = uv_now(conversation->pump.loop);
     UploadHello hello = *conversation->owner->request->hello;
     hello.version = UPLOAD_VERSION;
+    hello.token = (char *)conversation->owner->request->server.credentials.token;
     hello.realtime_ns = await_pong(conversation);
     link_send(conversation->link, FRAME(HELLO, .hello = &hello));
 }

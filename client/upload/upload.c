@@ -100,8 +100,9 @@ static void on_retry(uv_timer_t *timer)
     struct upload *upload = CONTAINER_OF(timer, struct upload, retry);
     upload->conversation =
         conversation_open(&upload->loop, &upload->owner, &upload->owner.status.error);
+    const bool may_pass = upload->owner.status.error.code == ERROR_UNAVAILABLE;
     if (!upload->conversation)
-        on_ended(&upload->owner, UPLOAD_RUNNING, NULL);
+        on_ended(&upload->owner, may_pass ? UPLOAD_RUNNING : UPLOAD_POSTPONED, NULL);
 }
 
 static void on_tick(uv_timer_t *timer)

@@ -89,11 +89,16 @@ UploadHello *hello_new(const struct arguments *arguments, const char *path)
         }
     }
     buffer_free(&text);
+    /* A trace belongs to the token that began it, so another token must come to another key. */
+    const char *token = arguments->server.credentials.token;
+    const struct key none = {0};
+    const struct key seed = key_mix(none, bytes_of(token ? token : ""));
+    message_set_bytes(&hello->key, key_bytes(&seed));
     return hello;
 }
 
 void hello_set_key(UploadHello *hello, struct key content)
 {
-    const struct key key = key_mix_hello(content, hello);
+    const struct key key = key_mix(key_mix_hello(content, hello), message_bytes(hello->key));
     message_set_bytes(&hello->key, key_bytes(&key));
 }

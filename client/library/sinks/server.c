@@ -17,7 +17,8 @@ struct delivery {
 struct server_sink {
     struct sink sink;
     struct address address;
-    char *token;
+    char *token; /* these two are its credentials */
+    char *ca_file;
     struct upload_observer *observer;
     struct spool *spool;
     struct delivery own;
@@ -31,10 +32,8 @@ static bool deliver(const struct server_sink *server, struct delivery *delivery,
                     struct error *error)
 {
     assert(delivery->entry);
-    UploadHello hello = *delivery->entry->manifest->hello;
-    hello.token = server->token;
     const struct upload_request request = {.server = server->address,
-                                           .hello = &hello,
+                                           .hello = delivery->entry->manifest->hello,
                                            .feed = backlog_feed(delivery->backlog),
                                            .observer = server->observer,
                                            .waits_for_server = true,
@@ -134,6 +133,7 @@ static void close_sink(struct sink *sink)
     if (server->spool)
         spool_close(server->spool);
     free(server->token);
+    free(server->ca_file);
     free(server);
 }
 
@@ -177,9 +177,11 @@ struct sink *server_sink_open(const char *url, const struct tracewell_config *co
     struct server_sink *server = NEW(struct server_sink);
     server->sink =
         (struct sink){.write = write_packets, .end = end, .tend = tend, .close = close_sink};
-    server->token = string_copy(bytes_of(config->token ? config->token : ""));
+    server->token = config->token ? string_copy(bytes_of(config->token)) : NULL;
+    server->ca_file = config->ca_file ? string_copy(bytes_of(config->ca_file)) : NULL;
+    const struct credentials credentials = {server->token, server->ca_file};
     server->observer = observer;
-    if (address_parse(url, &server->address, error))
+    if (address_parse(url, credentials, &server->address, error))
         server->spool = spool_open(config->spool, config->spool_bytes, error);
     if (server->spool)
         server->leftovers = spool_list(server->spool);
