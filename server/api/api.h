@@ -6,6 +6,7 @@
 
 struct api {
     struct http_handler handler; /* with api_handle() */
+    struct gate *gate;
     struct store *store;
     struct uploads *uploads;
     struct pool *readers; /* for every other call into the store */

@@ -4,6 +4,7 @@
 
 void call_free(struct call *call)
 {
+    pass_release(&call->pass);
     query_free(&call->query);
     buffer_free(&call->reply);
     free(call);
@@ -13,6 +14,38 @@ void call_fail(struct call *call, const struct error *error)
 {
     response_fail(call->request, error);
     call_free(call);
+}
+
+/* A trace of another source gets the same words as one that does not exist. */
+static bool check_id(const struct call *call, struct trace_id id, struct error *error)
+{
+    StoredTrace *trace = store_describe(call->api->store, id, error);
+    const bool ok =
+        trace && (token_covers_source(call->token.sources, trace->source) ||
+                  FAIL(error, ERROR_NOT_FOUND, "there is no trace %s", trace_id_format(id).text));
+    MESSAGE_FREE(trace);
+    return ok;
+}
+
+bool call_check_ids(const struct call *call, struct error *error)
+{
+    if (!call->token.sources[0])
+        return true;
+    ARRAY_EACH (id, call->query.selection.ids)
+        if (!check_id(call, *id, error))
+            return false;
+    return !call->has_id || check_id(call, call->id, error);
+}
+
+json_t *call_json_body(const struct call *call, struct error *error)
+{
+    struct buffer *text = &call->request->body;
+    json_error_t fault;
+    json_t *body = json_loadb(buffer_string(text), text->size, JSON_REJECT_DUPLICATES, &fault);
+    if (!body)
+        error_set(error, ERROR_BAD_REQUEST, "the body is not JSON: %s, at byte %d", fault.text,
+                  fault.position);
+    return body;
 }
 
 static void send_reply(struct ticket_wait *wait)
@@ -30,7 +63,7 @@ static void do_work(struct job *job)
     struct call *call = CONTAINER_OF(job, struct call, job);
     json_t *reply = NULL;
     struct error error;
-    if (!call->work(call, &reply, &error))
+    if (!call_check_ids(call, &error) || !call->work(call, &reply, &error))
         call->error = error;
     else if (reply)
         json_append_line(&call->reply, reply);

@@ -17,8 +17,11 @@ typedef bool call_work(struct call *call, json_t **reply, struct error *error);
 struct call {
     struct api *api;
     struct request *request;
-    struct trace_id id; /* from the path, if it has one */
-    struct query query;
+    struct trace_id id; /* from the path, */
+    bool has_id;        /* if it has one */
+    struct query query; /* whose selection is held to the token's sources */
+    struct pass pass;
+    struct token token; /* zeroed if there was none */
 
     /* For call_run(). */
     struct body_sink sink;
@@ -32,10 +35,18 @@ struct call {
 /* The whole of a simple handler: gathers the request's body, does the work, and replies once any
  * change is durable. */
 void call_run(struct call *call, call_work *work);
+/* On a worker, before reading a trace by its id, unless through call_run(). Fails unless the path's
+ * and the query's ids are of traces that exist for this token. */
+bool call_check_ids(const struct call *call, struct error *error);
+/* On a worker. The caller releases the result. */
+json_t *call_json_body(const struct call *call, struct error *error);
 /* Sends the error and frees the call. */
 void call_fail(struct call *call, const struct error *error);
 void call_free(struct call *call);
 
+void handle_metrics(struct call *call);
+void handle_info(struct call *call);
+void handle_share(struct call *call);
 void handle_upload(struct call *call);
 void handle_list(struct call *call);
 void handle_show(struct call *call);
@@ -43,5 +54,11 @@ void handle_edit(struct call *call);
 void handle_delete(struct call *call);
 void handle_download(struct call *call);
 void handle_rejected(struct call *call);
+void handle_activity(struct call *call);
+void handle_page(struct call *call);
 void handle_merge(struct call *call);
+void handle_find(struct call *call);
 void handle_tail(struct call *call);
+
+/* routes.c. Fails unless a share link may give `target`, and leaves its ids in `call`. */
+bool route_check_shareable(struct call *call, struct bytes target, struct error *error);

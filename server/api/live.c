@@ -1,7 +1,6 @@
 /* The live tail. The store fills a buffer for each reader and says so; the loop writes it out
  * whenever the client has taken what came before. */
 #include "server/api/call.h"
-#include "server/log.h"
 #include "server/net/network.h"
 
 #define KEEP_ALIVE_MS 10000
@@ -37,11 +36,9 @@ static void on_async_closed(uv_handle_t *handle)
 static void end(struct live *live, const struct error *failure)
 {
     struct request *request = live->call->request;
-    if (failure)
-        log_line(LOG_ERROR, "%s: the tail broke off: %s", request->peer.whole, failure->message);
     tail_close(live->tail);
     list_remove(&live->link);
-    response_end(request, !failure);
+    response_end(request, failure);
     call_free(live->call);
     uv_timer_stop(&live->silence);
     uv_close((uv_handle_t *)&live->has_output, on_async_closed);
@@ -94,6 +91,10 @@ static void check_ids(struct job *job)
 {
     struct call *call = CONTAINER_OF(job, struct call, job);
     struct error error;
+    if (!call_check_ids(call, &error)) {
+        call->error = error;
+        return;
+    }
     ARRAY_EACH (id, call->query.selection.ids) {
         StoredTrace *trace = store_describe(call->api->store, *id, &error);
         if (!trace) {

@@ -39,17 +39,24 @@ static void on_outcome(struct sender *sender, const struct upload_outcome *outco
 void handle_upload(struct call *call)
 {
     const struct selection *given = &call->query.selection;
-    const struct address_text *peer = &call->request->peer;
     const struct ingest_request request = {
-        .source = given->sources.count > 0 ? given->sources.items[0] : peer->host,
+        .source = given->sources.count > 0 ? given->sources.items[0] : NULL,
         .labels = given->labels.items,
         .label_count = given->labels.count,
     };
     struct post *post = NEW(struct post);
-    post->sender = (struct sender){.on_pause = on_pause, .on_outcome = on_outcome};
+    post->sender = (struct sender){WAY_HTTP, .on_pause = on_pause, .on_outcome = on_outcome};
     post->sink = (struct body_sink){.write = on_body, .end = on_body_end};
     post->request = call->request;
-    post->upload = upload_begin(call->api->uploads, &post->sender, &request, peer);
+    pass_release(&call->pass); /* the upload has its own */
+    post->upload =
+        upload_begin(call->api->uploads, &post->sender, request_connection(post->request),
+                     call->token.id[0] ? &call->token : NULL, request, &call->error);
+    if (!post->upload) {
+        free(post);
+        call_fail(call, &call->error);
+        return;
+    }
     request_read_body(post->request, &post->sink);
     call_free(call);
 }

@@ -91,12 +91,9 @@ static bool read_edit(json_t *body, struct trace_edit *edit, struct error *error
 
 static bool apply_edit(struct call *call, json_t **reply, struct error *error)
 {
-    struct buffer *text = &call->request->body;
-    json_error_t fault;
-    json_t *body = json_loadb(buffer_string(text), text->size, JSON_REJECT_DUPLICATES, &fault);
+    json_t *body = call_json_body(call, error);
     if (!body)
-        return FAIL(error, ERROR_BAD_REQUEST, "the body is not JSON: %s, at byte %d", fault.text,
-                    fault.position);
+        return false;
     struct trace_edit edit = {0};
     const bool ok = read_edit(body, &edit, error) &&
                     store_edit(call->api->store, call->id, &edit, &call->wait.ticket, error);

@@ -3,7 +3,6 @@
  * chunk, so that an early failure still gets its proper status. */
 #include "server/api/call.h"
 #include "server/http/encoding.h"
-#include "server/log.h"
 
 #include <ctype.h>
 
@@ -60,6 +59,8 @@ static bool open_download(struct transfer *transfer, struct error *error)
 {
     const struct call *call = transfer->call;
     const struct download_options *options = &call->query.download;
+    if (!call_check_ids(call, error))
+        return false;
     transfer->download =
         transfer->is_merge
             ? download_merge(call->api->store, &call->query.selection, options, error)
@@ -126,13 +127,8 @@ static void begin_response(struct transfer *transfer)
 static void end(struct transfer *transfer)
 {
     struct request *request = transfer->call->request;
-    const bool is_whole = transfer->error.code == ERROR_NONE;
-    if (transfer->has_begun && !is_whole)
-        log_line(transfer->is_unwanted ? LOG_WARNING : LOG_ERROR,
-                 "%s: the download of %s broke off: %s", request->peer.whole,
-                 buffer_string(&transfer->file_name), transfer->error.message);
     if (transfer->has_begun)
-        response_end(request, is_whole);
+        response_end(request, transfer->error.code != ERROR_NONE ? &transfer->error : NULL);
     else
         response_fail(request, &transfer->error);
     if (transfer->successor)

@@ -12,6 +12,7 @@
 /* The ones that we keep. Repeats are joined by commas. */
 enum header {
     HEADER_ACCEPT_ENCODING,
+    HEADER_AUTHORIZATION,
     HEADER_EXPECT,
     HEADER_HOST,
     HEADER_ORIGIN,
@@ -45,6 +46,7 @@ struct request {
     struct buffer body;
     struct address_text peer;
     bool is_http_1_0;
+    char token_id[16]; /* for the log; the handler may set it */
 
     /* The rest is for this folder alone. */
     struct session *session; /* NULL once the connection has closed */
@@ -52,6 +54,10 @@ struct request {
     struct body_source *source;
     struct buffer response_headers;
     llhttp_status_t limit_status; /* for ERROR_LIMIT */
+    uint64_t began_ns;            /* these are for the log */
+    llhttp_status_t status;
+    uint64_t sent_bytes;
+    struct error failure;
 };
 
 struct http_handler {
@@ -63,16 +69,22 @@ bool http_may_begin_with(struct bytes head, bool *is_certain);
 /* Takes over a connection, whose input must then be offered again from its first byte. */
 void http_start(struct connection *connection, struct http_handler *handler);
 
+/* From within handle() only. */
+struct connection *request_connection(const struct request *request);
 /* From within handle() only. A body that nobody asks for is discarded. */
 void request_read_body(struct request *request, struct body_sink *sink);
 void request_pause_body(struct request *request, bool is_paused);
+/* Cuts the connection. The handler then learns that its client has gone. */
+void request_abort(struct request *request, const struct error *cause);
+/* Whether the client has closed the connection, or at least its sending side. */
+bool request_is_abandoned(const struct request *request);
 
 /* Adds "Name: value" to the response's head. It must hold no text from a peer. */
 __attribute__((format(printf, 2, 3))) void response_header(struct request *request,
                                                            const char *format, ...);
 void response_send(struct request *request, llhttp_status_t status, const char *type,
                    struct bytes body);
-/* Logs the error and sends it as JSON. */
+/* Sends the error as JSON. */
 void response_fail(struct request *request, const struct error *error);
 llhttp_status_t response_status_for(const struct request *request, const struct error *error);
 
@@ -80,5 +92,5 @@ llhttp_status_t response_status_for(const struct request *request, const struct 
 void response_begin(struct request *request, const char *type, struct body_source *source);
 enum demand response_demand(const struct request *request);
 void response_write(struct request *request, struct bytes bytes);
-/* Unless `is_whole`, the client is made to see that the body broke off. */
-void response_end(struct request *request, bool is_whole);
+/* With a `failure`, the client is made to see that the body broke off. */
+void response_end(struct request *request, const struct error *failure);

@@ -2,7 +2,9 @@
 #include "server/describe.h"
 #include "server/http/session.h"
 #include "server/log.h"
+#include "server/metrics.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -18,6 +20,7 @@ static const char *reason_phrase(llhttp_status_t status)
         {201, "Created"},
         {204, "No Content"},
         {400, "Bad Request"},
+        {401, "Unauthorized"},
         {403, "Forbidden"},
         {404, "Not Found"},
         {405, "Method Not Allowed"},
@@ -42,6 +45,7 @@ llhttp_status_t response_status_for(const struct request *request, const struct 
         [ERROR_NOT_A_TRACE] = HTTP_STATUS_BAD_REQUEST,
         [ERROR_BROKEN_STREAM] = HTTP_STATUS_BAD_REQUEST,
         [ERROR_NOT_FOUND] = HTTP_STATUS_NOT_FOUND,
+        [ERROR_UNAUTHORIZED] = HTTP_STATUS_UNAUTHORIZED,
         [ERROR_FORBIDDEN] = HTTP_STATUS_FORBIDDEN,
         [ERROR_METHOD] = HTTP_STATUS_METHOD_NOT_ALLOWED,
         [ERROR_TIMEOUT] = HTTP_STATUS_REQUEST_TIMEOUT,
@@ -67,6 +71,8 @@ void response_header(struct request *request, const char *format, ...)
 static void write_head(struct request *request, llhttp_status_t status, const char *type,
                        struct bytes body)
 {
+    request->status = status;
+    request->sent_bytes = request->method == HTTP_HEAD ? 0 : body.size;
     if (!request->session)
         return;
     const time_t now = time(NULL);
@@ -77,6 +83,8 @@ static void write_head(struct request *request, llhttp_status_t status, const ch
         response_header(request, "Content-Type: %s", type);
     if (status == HTTP_STATUS_SERVICE_UNAVAILABLE)
         response_header(request, "Retry-After: 1");
+    if (status == HTTP_STATUS_UNAUTHORIZED)
+        response_header(request, "WWW-Authenticate: Bearer realm=\"tracewell\"");
     if (session_is_ending(request->session))
         response_header(request, "Connection: close");
 
@@ -92,23 +100,51 @@ static void write_head(struct request *request, llhttp_status_t status, const ch
     buffer_free(&out);
 }
 
+/* The query is left out of the log, since a share link's is a secret; so is one that has lost its
+ * question mark on the way. */
+static void log_and_release(struct request *request)
+{
+    const struct error *failure = &request->failure;
+    const char *target = buffer_string(&request->target);
+    char *path = string_copy((struct bytes){request->target.data, MIN(strcspn(target, "?="), 200)});
+    const char *method = llhttp_method_name(request->method);
+    const double seconds = (double)(uv_hrtime() - request->began_ns) / NS_PER_S;
+    enum log_severity severity = LOG_INFO;
+    metrics.responses[request->status]++;
+    if (failure->code != ERROR_NONE) {
+        const llhttp_status_t status = response_status_for(request, failure);
+        severity = status >= HTTP_STATUS_INTERNAL_SERVER_ERROR && failure->code != ERROR_UNAVAILABLE
+                       ? LOG_ERROR
+                       : LOG_WARNING;
+        metrics_count_error(failure);
+    }
+    log_fields(severity,
+               json_pack("{ss ss ss so* si sI sf so* ss*}", "event", "request", "peer",
+                         request->peer.whole, "method", method, "path", log_text(path), "status",
+                         (int)request->status, "bytes", (json_int_t)request->sent_bytes, "seconds",
+                         seconds, "token_id", log_text(request->token_id), "error",
+                         failure->code ? error_code_name(failure->code) : NULL),
+               "%s: %s %s: %d, %" PRIu64 " bytes in %.3f s%s%s%s%s", request->peer.whole, method,
+               path, (int)request->status, request->sent_bytes, seconds,
+               request->token_id[0] ? ", token id " : "", request->token_id,
+               failure->code ? ": " : "", failure->message);
+    free(path);
+    request_release(request);
+}
+
 void response_send(struct request *request, llhttp_status_t status, const char *type,
                    struct bytes body)
 {
     if (status != HTTP_STATUS_NO_CONTENT)
         response_header(request, "Content-Length: %zu", body.size);
     write_head(request, status, type, body);
-    request_release(request);
+    log_and_release(request);
 }
 
 void response_fail(struct request *request, const struct error *error)
 {
     const llhttp_status_t status = response_status_for(request, error);
-    struct bytes target = buffer_bytes(&request->target);
-    const struct bytes path = target.size > 0 ? bytes_split(&target, '?') : BYTES("");
-    log_line(status >= HTTP_STATUS_INTERNAL_SERVER_ERROR ? LOG_ERROR : LOG_WARNING,
-             "%s: %d for %.*s: %s", request->peer.whole, (int)status, (int)MIN(path.size, 200),
-             (const char *)path.data, error->message);
+    request->failure = *error;
     struct buffer body = {0};
     json_append_line(&body, describe_error(error, NULL));
     response_send(request, status, "application/json", buffer_bytes(&body));
@@ -136,6 +172,7 @@ enum demand response_demand(const struct request *request)
 static void write_chunk(struct request *request, struct bytes bytes)
 {
     char size[24];
+    request->sent_bytes += bytes.size;
     (void)snprintf(size, sizeof size, "%zx\r\n", bytes.size);
     const struct bytes parts[] = {bytes_of(size), bytes, BYTES("\r\n")};
     if (request->is_http_1_0)
@@ -150,13 +187,11 @@ void response_write(struct request *request, struct bytes bytes)
         write_chunk(request, bytes);
 }
 
-void response_end(struct request *request, bool is_whole)
+void response_end(struct request *request, const struct error *failure)
 {
-    if (response_demand(request) != DEMAND_STOP) {
-        if (is_whole)
-            write_chunk(request, BYTES(""));
-        else
-            connection_close(request->session->connection);
-    }
-    request_release(request);
+    if (failure && request->method != HTTP_HEAD)
+        request_abort(request, failure);
+    else if (response_demand(request) != DEMAND_STOP)
+        write_chunk(request, BYTES(""));
+    log_and_release(request);
 }

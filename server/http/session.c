@@ -43,7 +43,8 @@ static int on_message_begin(llhttp_t *parser)
     session->request = NEW(struct request);
     session->request->session = session;
     session->request->method = HTTP_GET;
-    session->request->peer = session->connection->peer;
+    session->request->peer = session->connection->peer.text;
+    session->request->began_ns = uv_hrtime();
     session->request->limit_status = HTTP_STATUS_BAD_REQUEST;
     connection_await(session->connection, AWAIT_HEAD);
     return HPE_OK;
@@ -67,6 +68,7 @@ static int on_header_field_complete(llhttp_t *parser)
 {
     static const char *const names[HEADER_COUNT] = {
         [HEADER_ACCEPT_ENCODING] = "Accept-Encoding",
+        [HEADER_AUTHORIZATION] = "Authorization",
         [HEADER_EXPECT] = "Expect",
         [HEADER_HOST] = "Host",
         [HEADER_ORIGIN] = "Origin",
@@ -279,6 +281,18 @@ void http_start(struct connection *connection, struct http_handler *handler)
     connection->session = session;
 }
 
+struct connection *request_connection(const struct request *request)
+{
+    return request->session->connection;
+}
+
+void request_abort(struct request *request, const struct error *cause)
+{
+    request->failure = *cause;
+    if (request->session)
+        connection_close(request->session->connection);
+}
+
 void request_read_body(struct request *request, struct body_sink *sink)
 {
     struct connection *connection = request->session->connection;
@@ -294,6 +308,11 @@ void request_pause_body(struct request *request, bool is_paused)
 {
     if (request->session && request->session->stage == STAGE_BODY)
         connection_pause(request->session->connection, is_paused);
+}
+
+bool request_is_abandoned(const struct request *request)
+{
+    return !request->session || request->session->connection->is_input_over;
 }
 
 /* The rest of an unwanted body could be endless, or withheld until we say to continue. */

@@ -2,12 +2,15 @@
 
 #include "protocol/base/limits.h"
 #include "protocol/base/memory.h"
+#include "protocol/resolve/tally.h"
 #include "server/log.h"
+#include "server/metrics.h"
 #include "server/net/network.h"
 
 #include <assert.h>
 
 #define KEEP_ALIVE_PROBE_SECONDS 60
+#define MAX_HEAD_MS (MAX_HEAD_SECONDS * UINT64_C(1000))
 #define MAX_NEXT_REQUEST_MS 75000
 #define MAX_WRITE_STALL_MS 60000
 #define MAX_LINGER_MS 10000
@@ -36,18 +39,41 @@ static uint64_t now_ms(const struct connection *connection)
     return uv_now(connection->tcp.loop);
 }
 
+static bool is_stranger(const struct connection *connection)
+{
+    return !list_is_empty(&connection->stranger_link);
+}
+
+static struct holders *holders_of(const struct connection *connection)
+{
+    struct network *network = connection->network;
+    return is_stranger(connection) ? &network->holding_strangers : &network->holding;
+}
+
 /* Brings the network's account up to date, with this connection as the latest to be active. */
 static void count_held(struct connection *connection)
 {
-    struct network *network = connection->network;
+    struct holders *holders = holders_of(connection);
     const size_t held =
         connection->is_input_over ? 0 : connection->unread.capacity + connection->session_bytes;
-    network->held_bytes += held - connection->held_bytes;
+    holders->bytes += held - connection->held_bytes;
     connection->held_bytes = held;
     if (held > 0)
-        list_append(&network->holding, &connection->holding_link);
+        list_append(&holders->list, &connection->holding_link);
     else
         list_remove(&connection->holding_link);
+}
+
+void connection_trust(struct connection *connection)
+{
+    if (!is_stranger(connection))
+        return;
+    holders_of(connection)->bytes -= connection->held_bytes;
+    connection->held_bytes = 0;
+    list_remove(&connection->stranger_link);
+    connection->network->stranger_count--;
+    count_held(connection);
+    network_accept_soon(connection->network);
 }
 
 static void stop_input(struct connection *connection)
@@ -58,19 +84,58 @@ static void stop_input(struct connection *connection)
     count_held(connection);
 }
 
-/* `input` lies in the shared read buffer, or is all of `unread`. */
+static void write_wire(struct connection *connection, const struct bytes *parts, size_t count);
+
+static void flush_tls(struct connection *connection)
+{
+    struct buffer *wire = &connection->network->tls_wire;
+    const struct bytes bytes = buffer_bytes(wire);
+    wire->size = 0;
+    if (bytes.size > 0)
+        write_wire(connection, &bytes, 1);
+}
+
+/* Returns the plain bytes, which last until the next call on any connection. */
+static struct bytes decrypt(struct connection *connection, struct bytes received)
+{
+    struct network *network = connection->network;
+    struct error error;
+    network->tls_plain.size = 0;
+    const bool was_established = tls_is_established(connection->tls);
+    const bool ok =
+        tls_receive(connection->tls, received, &network->tls_plain, &network->tls_wire, &error);
+    flush_tls(connection);
+    if (!ok) {
+        log_line(LOG_WARNING, "%s: %s", connection->peer.text.whole, error.message);
+        connection_close(connection);
+    } else if (!was_established && tls_is_established(connection->tls)) {
+        connection_await(connection, AWAIT_FIRST_BYTE); /* a recorder may now stay silent */
+    }
+    return buffer_bytes(&network->tls_plain);
+}
+
+void connection_start_tls(struct connection *connection, struct bytes *input)
+{
+    SSL *ssl = memory_require(SSL_new(connection->network->certificate));
+    SSL_set_accept_state(ssl);
+    connection->tls = tls_new(ssl);
+    connection->peer.has_tls = true;
+    *input = decrypt(connection, *input);
+}
+
+/* `input` lies in a buffer of the network's, or is all of `unread`. */
 static void offer(struct connection *connection, struct bytes input)
 {
     struct buffer unread = {0}; /* moved aside, since ending the input frees the connection's */
     buffer_swap(&unread, &connection->unread);
     connection->protocol->on_input(connection, &input);
-    if (!connection->is_input_over && unread.size > 0 && input.size == unread.size)
+    if (!connection->is_input_over && unread.size > 0 && input.data == unread.data)
         buffer_swap(&unread, &connection->unread);
     else if (!connection->is_input_over)
         buffer_append(&connection->unread, input);
     buffer_free(&unread);
     count_held(connection);
-    network_limit_held(connection->network);
+    network_limit_held(holders_of(connection));
 }
 
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
@@ -79,23 +144,40 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
     *buffer = network_read_buffer(CONTAINER_OF(handle, struct connection, tcp)->network);
 }
 
-static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
+/* A pause puts it off, as it does the end of a TCP stream, since input may be left unread. */
+static void notice_tls_end(struct connection *connection)
 {
-    struct connection *connection = CONTAINER_OF(stream, struct connection, tcp);
-    if (size == UV_EOF && !connection->is_output_over) {
-        connection->has_peer_closed = true;
+    if (connection->tls && tls_has_ended(connection->tls) && !connection->is_paused)
         connection_end_input(connection, NULL);
-    } else if (size < 0) {
-        connection_close(connection);
-    } else if (size > 0 && !connection->is_input_over) {
-        struct bytes input = {(const uint8_t *)buffer->base, (size_t)size};
-        if (connection->awaited == AWAIT_STREAM)
-            connection->since_ms = now_ms(connection);
+}
+
+static void receive(struct connection *connection, struct bytes input)
+{
+    if (connection->awaited == AWAIT_STREAM)
+        connection->since_ms = now_ms(connection);
+    if (connection->tls)
+        input = decrypt(connection, input);
+    if (input.size > 0 && !connection->is_input_over) {
         if (connection->unread.size > 0) {
             buffer_append(&connection->unread, input);
             input = buffer_bytes(&connection->unread);
         }
         offer(connection, input);
+    }
+    notice_tls_end(connection);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
+{
+    struct connection *connection = CONTAINER_OF(stream, struct connection, tcp);
+    if (size == UV_EOF && !connection->is_output_over) {
+        connection->has_peer_closed = true;
+        connection_end_input(connection, connection->tls ? &connection_lost : NULL);
+    } else if (size < 0) {
+        connection_close(connection);
+    } else if (size > 0 && !connection->is_input_over) {
+        metrics.received_bytes += (uint64_t)size;
+        receive(connection, (struct bytes){(const uint8_t *)buffer->base, (size_t)size});
     }
 }
 
@@ -114,20 +196,26 @@ void connection_accept(struct network *network)
     connection->session = network->first_session;
     list_init(&connection->link);
     list_init(&connection->silent_link);
+    list_init(&connection->stranger_link);
     list_init(&connection->holding_link);
     list_init(&connection->resumed_link);
     list_append(&network->connections, &connection->link);
     network->connection_count++;
     uv_tcp_init(network->listener.loop, &connection->tcp);
 
-    union address peer;
-    int peer_size = sizeof peer;
+    struct peer *peer = &connection->peer;
+    int peer_size = sizeof peer->address;
     if (uv_accept((uv_stream_t *)&network->listener, stream_of(connection)) < 0 ||
-        uv_tcp_getpeername(&connection->tcp, &peer.any, &peer_size) < 0) {
+        uv_tcp_getpeername(&connection->tcp, &peer->address.any, &peer_size) < 0) {
         connection_close(connection);
         return;
     }
-    connection->peer = address_format(&peer);
+    peer->text = address_format(&peer->address);
+    connection->accepted_ms = now_ms(connection);
+    if (network->needs_tokens && !subnets_contain(network->bare_networks, &peer->address)) {
+        list_append(&network->strangers, &connection->stranger_link);
+        network->stranger_count++;
+    }
     uv_tcp_nodelay(&connection->tcp, true);
     uv_tcp_keepalive(&connection->tcp, true, KEEP_ALIVE_PROBE_SECONDS);
     connection_await(connection, AWAIT_FIRST_BYTE);
@@ -162,6 +250,7 @@ void connection_resume(struct connection *connection)
 {
     if (connection->unread.size > 0)
         offer(connection, buffer_bytes(&connection->unread));
+    notice_tls_end(connection);
     if (!connection->is_paused && !connection->is_input_over &&
         list_is_empty(&connection->resumed_link))
         start_reading(connection);
@@ -205,14 +294,16 @@ static void write_later(struct connection *connection, struct write *write)
     }
 }
 
-void connection_write_parts(struct connection *connection, const struct bytes *parts, size_t count)
+static void write_wire(struct connection *connection, const struct bytes *parts, size_t count)
 {
     uv_buf_t buffers[MAX_WRITE_PARTS];
     assert(count <= MAX_WRITE_PARTS);
     if (connection->is_finishing || is_closing(connection))
         return;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         buffers[i] = (uv_buf_t){.base = (char *)parts[i].data, .len = parts[i].size};
+        metrics.sent_bytes += parts[i].size;
+    }
     const int status = uv_try_write(stream_of(connection), buffers, (unsigned)count);
     if (status < 0 && status != UV_EAGAIN) {
         connection_close(connection);
@@ -229,6 +320,17 @@ void connection_write_parts(struct connection *connection, const struct bytes *p
         struct write *write = NEW(struct write);
         write->bytes = rest;
         write_later(connection, write);
+    }
+}
+
+void connection_write_parts(struct connection *connection, const struct bytes *parts, size_t count)
+{
+    if (!connection->tls) {
+        write_wire(connection, parts, count);
+    } else if (!connection->is_finishing) {
+        for (size_t i = 0; i < count; i++)
+            tls_send(connection->tls, parts[i], &connection->network->tls_wire);
+        flush_tls(connection);
     }
 }
 
@@ -270,6 +372,10 @@ static void on_shutdown(uv_shutdown_t *request, int status)
 
 void connection_finish(struct connection *connection)
 {
+    if (connection->tls && !connection->is_finishing) {
+        tls_send_end(connection->tls, &connection->network->tls_wire);
+        flush_tls(connection);
+    }
     if (connection->is_finishing || is_closing(connection))
         return;
     stop_input(connection);
@@ -287,6 +393,7 @@ static void on_close(uv_handle_t *handle)
     if (connection->protocol->on_closed)
         connection->protocol->on_closed(connection);
     network_forget(connection);
+    tls_free(connection->tls);
     buffer_free(&connection->unread);
     free(connection);
 }
@@ -296,6 +403,7 @@ void connection_close(struct connection *connection)
     if (is_closing(connection))
         return;
     stop_input(connection);
+    connection_trust(connection); /* to give up its place */
     uv_close((uv_handle_t *)&connection->tcp, on_close);
 }
 
@@ -312,12 +420,13 @@ static uint64_t patience_ms(const struct connection *connection)
 {
     switch (connection->awaited) {
     case AWAIT_FIRST_BYTE:
+        return is_stranger(connection) ? MAX_HEAD_MS : connection->network->limits.idle_ms;
     case AWAIT_STREAM:
         return connection->network->limits.idle_ms;
     case AWAIT_NEXT_REQUEST:
         return MAX_NEXT_REQUEST_MS;
     case AWAIT_HEAD:
-        return MAX_HEAD_SECONDS * UINT64_C(1000);
+        return MAX_HEAD_MS;
     case AWAIT_CLOSE:
         return connection->network->is_stopping ? STOPPING_LINGER_MS : MAX_LINGER_MS;
     default:
@@ -344,8 +453,9 @@ void connection_check_time(struct connection *connection)
     if (is_closing(connection))
         return;
     if (is_write_stalled(connection)) {
+        tally_limit("max_write_stall");
         log_line(LOG_WARNING, "%s: max_write_stall: the peer read nothing for %d s",
-                 connection->peer.whole, MAX_WRITE_STALL_MS / 1000);
+                 connection->peer.text.whole, MAX_WRITE_STALL_MS / 1000);
         connection_close(connection);
     } else if (waited_ms >= patience_ms(connection) && !is_paused) {
         if (connection->awaited == AWAIT_CLOSE)

@@ -1,5 +1,5 @@
 /* One TCP connection, beneath every protocol: reading with back-pressure, writing, time limits and
- * closing. Protocols see only bytes, so a transport such as TLS belongs in this layer.
+ * closing. Protocols see only bytes, and TLS is in this layer.
  *
  * Everything here runs on the event loop. A connection is freed just after on_closed(), which is
  * never called from within another of these functions. */
@@ -7,6 +7,7 @@
 
 #include "protocol/base/buffer.h"
 #include "protocol/base/list.h"
+#include "protocol/tls/tls.h"
 #include "server/net/address.h"
 
 #include <uv.h>
@@ -39,10 +40,17 @@ enum awaited {
     AWAIT_CLOSE,
 };
 
+/* Who is at the other end, and how they came. */
+struct peer {
+    union address address;
+    struct address_text text;
+    bool has_tls;
+};
+
 struct connection {
     const struct protocol *protocol;
     void *session; /* the protocol's own state */
-    struct address_text peer;
+    struct peer peer;
     size_t session_bytes; /* of unfinished input that the protocol holds, for the memory budget */
     bool is_input_over;   /* read only */
 
@@ -50,12 +58,15 @@ struct connection {
     struct network *network;
     uv_tcp_t tcp;
     uv_shutdown_t shutdown;
-    struct list link;         /* in the network's lists: all connections, */
-    struct list silent_link;  /* those with nothing under way, */
-    struct list holding_link; /* those that hold unfinished input, */
-    struct list resumed_link; /* and those whose pause has just ended */
+    struct tls *tls;
+    struct list link;          /* in the network's lists: all connections, */
+    struct list silent_link;   /* those with nothing under way, */
+    struct list stranger_link; /* those that have yet to show a token, */
+    struct list holding_link;  /* those that hold unfinished input, */
+    struct list resumed_link;  /* and those whose pause has just ended */
     struct buffer unread;
     size_t held_bytes;
+    uint64_t accepted_ms;
     enum awaited awaited;
     uint64_t since_ms;      /* when the wait began, or a pause ended */
     size_t backlog_bytes;   /* at the last check, */
@@ -70,6 +81,11 @@ struct connection {
 extern const struct error connection_lost;
 extern const struct error server_stopping;
 
+/* From within on_input(): takes `input` as the start of a handshake. The protocol then gets what
+ * comes through TLS, from its first byte. The network must have a certificate. */
+void connection_start_tls(struct connection *connection, struct bytes *input);
+/* Frees it from the limits on strangers. */
+void connection_trust(struct connection *connection);
 void connection_await(struct connection *connection, enum awaited awaited);
 /* While paused nothing is read, and no time counts against the peer. */
 void connection_pause(struct connection *connection, bool is_paused);

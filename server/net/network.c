@@ -1,14 +1,19 @@
 #include "server/net/network.h"
 
+#include "protocol/resolve/tally.h"
 #include "server/log.h"
 
 #define MAX_SILENT_CONNECTIONS 16384
+#define MAX_STRANGERS 1024
+#define STRANGER_GRACE_MS 2000 /* a handshake and a hello, on a poor link */
+#define STRANGERS_SHARE 8      /* of the memory for unfinished input */
 #define CONGESTED_READ_BYTES (8 * KIB)
 #define STOP_GRACE_MS 5000
 #define STOPPING_CHECK_MS 50
 
 static void log_full(struct network *network, const char *limit, const char *consequence)
 {
+    tally_limit(limit);
     if (!network->has_logged_full)
         log_line(LOG_WARNING, "%s: %zu connections are open, so %s", limit,
                  network->connection_count, consequence);
@@ -26,14 +31,36 @@ static void close_longest_silent(struct network *network)
     connection_close(longest_silent(network));
 }
 
+static bool has_room(const struct network *network)
+{
+    return network->connection_count < network->limits.connections &&
+           network->stranger_count < MAX_STRANGERS;
+}
+
 /* One that has only just come is spared: we may simply not have read it yet. */
 static void make_room(struct network *network)
 {
-    if (network->silent_count > 0 &&
-        uv_now(network->timer.loop) - longest_silent(network)->since_ms >= NETWORK_CHECK_MS)
+    const uint64_t now_ms = uv_now(network->timer.loop);
+    if (network->stranger_count >= MAX_STRANGERS) {
+        struct connection *oldest =
+            CONTAINER_OF(network->strangers.next, struct connection, stranger_link);
+        log_full(network, "max_strangers", "new ones wait for those that have shown no token");
+        if (now_ms - oldest->accepted_ms >= STRANGER_GRACE_MS)
+            connection_close(oldest);
+    } else if (network->silent_count > 0 &&
+               now_ms - longest_silent(network)->since_ms >= NETWORK_CHECK_MS) {
         close_longest_silent(network);
-    else
+    } else {
         log_full(network, "max_connections", "new ones must wait; raise the limit on open files");
+    }
+}
+
+static void accept_if_due(struct network *network)
+{
+    if (network->is_accept_due && has_room(network)) {
+        network->is_accept_due = false;
+        connection_accept(network);
+    }
 }
 
 static void on_connection(uv_stream_t *listener, int status)
@@ -41,7 +68,7 @@ static void on_connection(uv_stream_t *listener, int status)
     struct network *network = CONTAINER_OF(listener, struct network, listener);
     if (status < 0) {
         log_full(network, uv_strerror(status), "a new one was refused");
-    } else if (network->connection_count >= network->limits.connections) {
+    } else if (!has_room(network)) {
         network->is_accept_due = true; /* libuv offers no other until this one is accepted */
         make_room(network);
     } else {
@@ -57,7 +84,7 @@ static void check_times(uv_timer_t *timer)
     struct network *network = CONTAINER_OF(timer, struct network, timer);
     const bool is_over = network->is_stopping && uv_now(timer->loop) >= network->stop_deadline_ms;
     network->has_logged_full = false;
-    if (network->is_accept_due)
+    if (network->is_accept_due && !has_room(network))
         make_room(network);
     LIST_EACH (link, &network->connections) {
         struct connection *connection = CONTAINER_OF(link, struct connection, link);
@@ -73,12 +100,9 @@ void network_forget(struct connection *connection)
     struct network *network = connection->network;
     list_remove(&connection->link);
     network->connection_count--;
-    if (network->is_stopping && network->connection_count == 0) {
+    if (network->is_stopping && network->connection_count == 0)
         uv_timer_stop(&network->timer);
-    } else if (network->is_accept_due) {
-        network->is_accept_due = false;
-        connection_accept(network);
-    }
+    accept_if_due(network);
 }
 
 void network_set_silent(struct connection *connection, bool is_silent)
@@ -93,13 +117,13 @@ void network_set_silent(struct connection *connection, bool is_silent)
 }
 
 /* Waiting for room could never end, as stalled senders do not finish their frames. */
-void network_limit_held(struct network *network)
+void network_limit_held(struct holders *holders)
 {
     static const struct error cause = {
         ERROR_UNAVAILABLE,
         "max_held_bytes: memory for unfinished input ran out, and this had waited longest"};
-    while (network->held_bytes > network->limits.held_bytes)
-        connection_end_input(CONTAINER_OF(network->holding.next, struct connection, holding_link),
+    while (holders->bytes > holders->max_bytes)
+        connection_end_input(CONTAINER_OF(holders->list.next, struct connection, holding_link),
                              &cause);
 }
 
@@ -118,6 +142,7 @@ static void resume_due(uv_idle_t *handle)
     LIST_EACH (link, &network->resumed)
         list_append(&due, link);
     uv_idle_stop(handle);
+    accept_if_due(network);
     while (!list_is_empty(&due)) {
         struct connection *connection = CONTAINER_OF(due.next, struct connection, resumed_link);
         list_remove(&connection->resumed_link);
@@ -131,11 +156,21 @@ void network_resume_soon(struct connection *connection)
     uv_idle_start(&connection->network->next_turn, resume_due);
 }
 
+void network_accept_soon(struct network *network)
+{
+    if (network->is_accept_due)
+        uv_idle_start(&network->next_turn, resume_due);
+}
+
 void network_init(struct network *network, uv_loop_t *loop)
 {
     list_init(&network->connections);
     list_init(&network->silent);
-    list_init(&network->holding);
+    list_init(&network->strangers);
+    list_init(&network->holding.list);
+    list_init(&network->holding_strangers.list);
+    network->holding.max_bytes = network->limits.held_bytes;
+    network->holding_strangers.max_bytes = network->limits.held_bytes / STRANGERS_SHARE;
     list_init(&network->resumed);
     uv_tcp_init(loop, &network->listener);
     uv_idle_init(loop, &network->next_turn);
@@ -180,4 +215,6 @@ void network_close(struct network *network)
         uv_close((uv_handle_t *)&network->listener, NULL);
     uv_close((uv_handle_t *)&network->timer, NULL);
     uv_close((uv_handle_t *)&network->next_turn, NULL);
+    buffer_free(&network->tls_plain);
+    buffer_free(&network->tls_wire);
 }

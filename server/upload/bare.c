@@ -39,16 +39,21 @@ static void on_closed(struct connection *connection)
     free(bare);
 }
 
-void bare_start(struct connection *connection, struct uploads *uploads)
+bool bare_start(struct connection *connection, struct uploads *uploads, struct error *error)
 {
     static const struct protocol protocol = {
         .on_input = on_input, .on_input_end = on_input_end, .on_closed = on_closed};
-    const struct ingest_request request = {.source = connection->peer.host};
+    const struct ingest_request nameless = {0};
     struct bare *bare = NEW(struct bare);
-    bare->sender = (struct sender){.on_pause = on_pause, .on_outcome = on_outcome};
+    bare->sender = (struct sender){WAY_BARE, .on_pause = on_pause, .on_outcome = on_outcome};
     bare->connection = connection;
-    bare->upload = upload_begin(uploads, &bare->sender, &request, &connection->peer);
+    bare->upload = upload_begin(uploads, &bare->sender, connection, NULL, nameless, error);
+    if (!bare->upload) {
+        free(bare);
+        return false;
+    }
     connection->protocol = &protocol;
     connection->session = bare;
     connection_await(connection, AWAIT_STREAM);
+    return true;
 }

@@ -4,4 +4,4 @@
 #include "server/upload/upload.h"
 
 /* Takes over a connection, whose input must then be offered again from its first byte. */
-void bare_start(struct connection *connection, struct uploads *uploads);
+bool bare_start(struct connection *connection, struct uploads *uploads, struct error *error);

@@ -18,7 +18,9 @@ void feeder_init(struct feeder *feeder, struct store *store, const struct ingest
         .request = {.source = string_copy(bytes_of(request->source)),
                     .labels = labels,
                     .label_count = request->label_count,
-                    .key = {(uint8_t *)string_copy(request->key), request->key.size}},
+                    .key = {(uint8_t *)string_copy(request->key), request->key.size},
+                    .owner = request->owner,
+                    .may_resume_any = request->may_resume_any},
     };
 }
 

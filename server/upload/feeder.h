@@ -19,7 +19,7 @@ struct upload_outcome {
 struct feeder {
     struct store *store;
     feeder_offer *offer;
-    struct ingest_request request; /* its own copy */
+    struct ingest_request request; /* its own copy, but for the owner */
     struct ingest *ingest;
 
     /* For the next turn. */

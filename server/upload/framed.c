@@ -4,9 +4,9 @@
 
 #include "protocol/upload/frames.h"
 #include "protocol/wire/scanner.h"
-#include "server/log.h"
 #include "server/loop/clock.h"
 #include "server/upload/client_frame.h"
+#include "server/upload/report.h"
 
 #include <inttypes.h>
 
@@ -89,11 +89,12 @@ static void on_durable(struct sender *sender, const struct ingest_status *status
         send_ack(framed, PAUSE_NONE); /* a welcome cannot say so */
 }
 
-/* A backlog comes and goes many times a second in a fast upload, so only a long one is told. */
+/* A backlog or a rate limit may come and go many times a second, so only a long one is told. */
 static void on_pause(struct sender *sender, enum upload_pause pause)
 {
     struct framed *framed = CONTAINER_OF(sender, struct framed, sender);
-    const enum upload_pause news = pause == PAUSE_BACKLOG ? PAUSE_NONE : pause;
+    const enum upload_pause news =
+        pause == PAUSE_BACKLOG || pause == PAUSE_RATE ? PAUSE_NONE : pause;
     framed->pause = pause;
     framed->is_pause_long = false;
     connection_pause(framed->connection, pause != PAUSE_NONE);
@@ -102,16 +103,18 @@ static void on_pause(struct sender *sender, enum upload_pause pause)
 }
 
 /* Pings go unread during a pause, so repeating its reason shows the client that we are alive. A
- * full disk is told to everyone, since it can hold up a welcome or what was read before. */
+ * full or failing disk is told to everyone, since it can hold up a welcome or what was read before.
+ */
 static void on_tick(struct connection *connection)
 {
     struct framed *framed = connection->session;
-    const enum upload_pause pause = framed->uploads->pressure == PRESSURE_DISK ? PAUSE_DISK
-                                    : framed->is_pause_long                    ? framed->pause
-                                                                               : PAUSE_NONE;
+    const enum upload_pause pause = framed->uploads->pressure >= PRESSURE_DISK
+                                        ? uploads_pause(framed->uploads)
+                                    : framed->is_pause_long ? framed->pause
+                                                            : PAUSE_NONE;
     const bool has_lifted = framed->told_pause != PAUSE_NONE && framed->pause == PAUSE_NONE;
     framed->is_pause_long = true;
-    if (pause == PAUSE_DISK && !framed->is_welcomed) {
+    if (pause >= PAUSE_DISK && !framed->is_welcomed) {
         struct error error;
         error_set(&error, ERROR_DISK, "%s", upload_pause_reason(pause));
         send_error(framed, &error);
@@ -152,18 +155,21 @@ static bool begin(struct framed *framed, const UploadHello *hello, struct error 
         return FAIL(error, ERROR_BAD_REQUEST,
                     "this server speaks version %d of the upload protocol, not %" PRIu32,
                     UPLOAD_VERSION, hello->version);
-    const struct address_text *peer = &framed->connection->peer;
+    const struct token *token = NULL;
+    if (!gate_identify(framed->uploads->gate, bytes_of(hello->token), &token, error))
+        return false;
     struct label *labels = memory_zeroed(hello->n_labels, sizeof *labels);
     for (size_t i = 0; i < hello->n_labels; i++)
         labels[i] = (struct label){hello->labels[i]->key, hello->labels[i]->value};
-    const struct ingest_request request = {.source = hello->source[0] ? hello->source : peer->host,
+    const struct ingest_request request = {.source = hello->source,
                                            .labels = labels,
                                            .label_count = hello->n_labels,
                                            .key = message_bytes(hello->key)};
-    framed->upload = upload_begin(framed->uploads, &framed->sender, &request, peer);
+    framed->upload =
+        upload_begin(framed->uploads, &framed->sender, framed->connection, token, request, error);
     free(labels);
     connection_await(framed->connection, AWAIT_STREAM);
-    return true;
+    return framed->upload != NULL;
 }
 
 static bool answer(struct framed *framed, const ClientFrame *frame, int64_t received_ns,
@@ -233,7 +239,7 @@ static void on_input_end(struct connection *connection, const struct error *caus
         upload_end(framed->upload, cause);
         return;
     }
-    log_line(LOG_WARNING, "%s: no upload began: %s", connection->peer.whole, cause->message);
+    report_refusal(WAY_FRAMED, &connection->peer, cause);
     send_error(framed, cause);
     connection_finish(connection);
 }
@@ -253,7 +259,8 @@ void framed_start(struct connection *connection, struct uploads *uploads)
                                              .on_tick = on_tick,
                                              .on_closed = on_closed};
     struct framed *framed = NEW(struct framed);
-    framed->sender = (struct sender){client_frame_offer, on_durable, on_pause, on_outcome};
+    framed->sender =
+        (struct sender){WAY_FRAMED, client_frame_offer, on_durable, on_pause, on_outcome};
     framed->connection = connection;
     framed->uploads = uploads;
     upload_ack__init(&framed->ack);

@@ -1,17 +1,21 @@
 #include "server/upload/upload.h"
 
-#include "server/describe.h"
+#include "protocol/resolve/tally.h"
 #include "server/log.h"
-
-#include <inttypes.h>
+#include "server/upload/report.h"
 
 #define MAX_QUEUED_BYTES MAX_PIECE_BYTES /* for one upload, besides what its worker has */
+#define THROTTLE_CHECK_MS 20
 
 struct upload {
     struct uploads *uploads;
     struct sender *sender; /* NULL once it is gone */
     struct address_text peer;
+    enum way_in way;
+    struct pass pass;
     enum upload_pause pause;
+    struct list throttled_link;
+    uint64_t throttled_until_ns;
 
     struct buffer queued;
     struct buffer working; /* what the feeder's input points into */
@@ -32,6 +36,9 @@ struct upload {
     bool has_news; /* `latest` is yet to be awaited */
     bool has_status;
     bool has_ended;
+
+    /* When the oldest input arrived that is queued, with a worker, in `latest`, and awaited. */
+    uint64_t queued_ns, working_ns, latest_ns, awaited_ns;
 };
 
 const char *upload_pause_reason(enum upload_pause pause)
@@ -39,34 +46,37 @@ const char *upload_pause_reason(enum upload_pause pause)
     static const char *const reasons[] = {
         [PAUSE_NONE] = "",
         [PAUSE_BACKLOG] = "the server is busy with earlier data",
+        [PAUSE_RATE] = "this source or token is at its rate limit",
         [PAUSE_MEMORY] = "the server is at its memory budget",
         [PAUSE_DISK] = "the server's disk is full",
+        [PAUSE_FAULT] = "the server cannot store data, and its log says why",
     };
     return reasons[pause];
 }
 
-static void log_outcome(const struct upload *upload)
+enum upload_pause uploads_pause(const struct uploads *uploads)
 {
-    const struct upload_outcome *outcome = &upload->feeder.outcome;
-    const StoredTrace *trace = outcome->trace;
-    const char *source = upload->feeder.request.source;
-    if (!trace) {
-        log_line(LOG_WARNING, "%s: upload from \"%.200s\" left no trace: %s", upload->peer.whole,
-                 source, outcome->error.message);
-        return;
-    }
-    log_line(trace->cut_off[0] ? LOG_WARNING : LOG_INFO,
-             "%s: upload from \"%.200s\" is trace %s: %s, %" PRIu64 " packets, %" PRIu64
-             " bytes%s%s",
-             upload->peer.whole, source, trace_id_format(trace_id_of(trace->id)).text,
-             trace_state_name(trace->state), trace->facts->packets, trace->bytes_received,
-             trace->cut_off[0] ? ": " : "", trace->cut_off);
+    static const enum upload_pause pauses[] = {[PRESSURE_NONE] = PAUSE_NONE,
+                                               [PRESSURE_MEMORY] = PAUSE_MEMORY,
+                                               [PRESSURE_DISK] = PAUSE_DISK,
+                                               [PRESSURE_FAULT] = PAUSE_FAULT};
+    return pauses[uploads->pressure];
+}
+
+static void note_latency(const struct upload *upload)
+{
+    if (upload->awaited_ns > 0)
+        latencies_add(&metrics.acknowledgements, uv_hrtime() - upload->awaited_ns);
 }
 
 static void on_outcome_durable(struct ticket_wait *wait)
 {
     struct upload *upload = CONTAINER_OF(wait, struct upload, wait);
-    log_outcome(upload);
+    metrics.open_uploads--;
+    report_outcome(upload->way, &upload->peer, &upload->feeder);
+    note_latency(upload);
+    pass_release(&upload->pass);
+    list_remove(&upload->throttled_link);
     if (upload->sender)
         upload->sender->on_outcome(upload->sender, &upload->feeder.outcome);
     feeder_free(&upload->feeder);
@@ -81,6 +91,8 @@ static void await_news(struct upload *upload)
     if (upload->is_waiting || (!upload->has_news && !upload->has_ended))
         return;
     upload->awaited = upload->latest;
+    upload->awaited_ns = upload->latest_ns;
+    upload->latest_ns = 0;
     upload->wait.ticket = upload->has_news ? upload->latest.ticket : upload->feeder.outcome.ticket;
     upload->wait.reached = upload->has_news ? on_status_durable : on_outcome_durable;
     upload->has_news = false;
@@ -92,7 +104,8 @@ static void on_status_durable(struct ticket_wait *wait)
 {
     struct upload *upload = CONTAINER_OF(wait, struct upload, wait);
     upload->is_waiting = false;
-    if (upload->sender)
+    note_latency(upload);
+    if (upload->sender && upload->sender->on_durable)
         upload->sender->on_durable(upload->sender, &upload->awaited);
     await_news(upload);
 }
@@ -112,7 +125,9 @@ static enum upload_pause pause_needed(const struct upload *upload)
 {
     const struct uploads *uploads = upload->uploads;
     if (!list_is_empty(&upload->blocked_link))
-        return uploads->pressure == PRESSURE_DISK ? PAUSE_DISK : PAUSE_MEMORY;
+        return MAX(uploads_pause(uploads), PAUSE_MEMORY);
+    if (!list_is_empty(&upload->throttled_link))
+        return PAUSE_RATE;
     const bool is_full = upload->queued.size >= MAX_QUEUED_BYTES ||
                          (uploads->network->is_congested && upload->counted_bytes > 0);
     return is_full ? PAUSE_BACKLOG : PAUSE_NONE;
@@ -123,6 +138,7 @@ static void refill_feeder(struct upload *upload)
     struct feeder *feeder = &upload->feeder;
     buffer_swap(&upload->working, &upload->queued);
     upload->queued.size = 0;
+    upload->working_ns = upload->working.size > 0 ? upload->queued_ns : 0;
     /* Only a busy upload keeps its buffers: there may be ten thousand idle ones. */
     if (upload->working.size == 0)
         buffer_free(&upload->working);
@@ -181,9 +197,11 @@ static void note_status(struct upload *upload, const struct ingest_status *statu
 static void on_turn_done(struct job *job)
 {
     struct upload *upload = CONTAINER_OF(job, struct upload, job);
-    if (upload->feeder.has_begun && upload->sender && upload->sender->on_durable)
+    if (upload->feeder.has_begun)
         note_status(upload, &upload->feeder.status);
     upload->has_ended = upload->feeder.has_ended;
+    if (upload->latest_ns == 0 && (upload->has_news || upload->has_ended))
+        upload->latest_ns = upload->working_ns;
     if (upload->has_ended) {
         buffer_free(&upload->queued);
         buffer_free(&upload->working);
@@ -194,26 +212,77 @@ static void on_turn_done(struct job *job)
     await_news(upload);
 }
 
-struct upload *upload_begin(struct uploads *uploads, struct sender *sender,
-                            const struct ingest_request *request, const struct address_text *peer)
+static void on_revoked(struct pass *pass, const struct error *cause)
 {
+    upload_end(CONTAINER_OF(pass, struct upload, pass), cause);
+}
+
+struct upload *upload_begin(struct uploads *uploads, struct sender *sender,
+                            struct connection *connection, const struct token *token,
+                            struct ingest_request request, struct error *error)
+{
+    if (!request.source || !request.source[0])
+        request.source = connection->peer.text.host;
+    const struct claim claim = {connection, token, SCOPE_UPLOAD, request.source,
+                                .is_bare = sender->way == WAY_BARE};
     struct upload *upload = NEW(struct upload);
+    upload->pass.revoked = on_revoked;
+    if (!gate_admit(uploads->gate, &claim, &upload->pass, error)) {
+        free(upload);
+        return NULL;
+    }
+    request.owner = upload->pass.token_id;
+    request.may_resume_any = upload->pass.scope == SCOPE_ADMIN && !(token && token->sources[0]);
+    metrics.open_uploads++;
     upload->uploads = uploads;
     upload->sender = sender;
-    upload->peer = *peer;
+    upload->peer = connection->peer.text;
+    upload->way = sender->way;
     list_init(&upload->blocked_link);
-    feeder_init(&upload->feeder, uploads->store, request, sender->offer);
+    list_init(&upload->throttled_link);
+    feeder_init(&upload->feeder, uploads->store, &request, sender->offer);
     upload->job = (struct job){.run = take_turn, .done = on_turn_done};
     upload->is_working = true;
     pool_submit(uploads->pool, &upload->job);
     return upload;
 }
 
+static void check_throttled(uv_timer_t *timer)
+{
+    struct uploads *uploads = CONTAINER_OF(timer, struct uploads, throttle_timer);
+    const uint64_t now_ns = uv_hrtime();
+    LIST_EACH (link, &uploads->throttled) {
+        struct upload *upload = CONTAINER_OF(link, struct upload, throttled_link);
+        if (upload->throttled_until_ns <= now_ns) {
+            list_remove(link);
+            advance(upload);
+        }
+    }
+    if (list_is_empty(&uploads->throttled))
+        uv_timer_stop(timer);
+}
+
+static void throttle(struct upload *upload, size_t bytes)
+{
+    struct uploads *uploads = upload->uploads;
+    upload->throttled_until_ns = pass_spend(&upload->pass, bytes);
+    if (upload->throttled_until_ns == 0)
+        return;
+    if (list_is_empty(&uploads->throttled))
+        uv_timer_start(&uploads->throttle_timer, check_throttled, THROTTLE_CHECK_MS,
+                       THROTTLE_CHECK_MS);
+    list_append(&uploads->throttled, &upload->throttled_link);
+}
+
 void upload_write(struct upload *upload, struct bytes bytes)
 {
-    if (upload->has_ended)
+    if (upload->has_ended || upload->is_input_over)
         return;
+    if (upload->queued.size == 0)
+        upload->queued_ns = uv_hrtime();
+    metrics.upload_bytes[upload->way] += bytes.size;
     buffer_append(&upload->queued, bytes);
+    throttle(upload, bytes.size);
     advance(upload);
 }
 
@@ -253,10 +322,14 @@ void uploads_check_pressure(struct uploads *uploads)
     const enum store_pressure pressure = store_pressure(uploads->store);
     if (pressure == uploads->pressure)
         return;
+    if (pressure == PRESSURE_MEMORY)
+        tally_limit("memory_budget");
     if (pressure == PRESSURE_DISK)
         log_line(LOG_ERROR, "the disk is full: uploads are paused until there is room");
-    else if (uploads->pressure == PRESSURE_DISK)
-        log_line(LOG_INFO, "the disk has room again: uploads go on");
+    else if (pressure == PRESSURE_FAULT)
+        log_line(LOG_ERROR, "writing fails, though the disk has room: uploads are paused");
+    else if (uploads->pressure >= PRESSURE_DISK)
+        log_line(LOG_INFO, "writing works again: uploads go on");
     uploads->pressure = pressure;
     retry_blocked(uploads);
 }

@@ -1,0 +1,17 @@
+/* How much memory and disk the store is using. Any thread may call; it may wait for the disk. */
+#pragma once
+
+#include "storage/store.h"
+
+struct store_usage {
+    uint64_t unsaved_bytes; /* these three are memory */
+    uint64_t state_bytes;
+    uint64_t read_bytes;
+    uint64_t unsynced_bytes; /* of the journal */
+    uint64_t journal_bytes;
+    uint64_t pack_bytes;
+    uint64_t free_bytes;
+    bool is_failing; /* to sync the journal or to checkpoint */
+};
+
+struct store_usage store_usage(const struct store *store);
