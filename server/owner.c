@@ -2,27 +2,30 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static bool is_empty(const char *directory)
 {
-    DIR *entries = opendir(directory);
-    if (!entries)
-        return false;
-    int count = 0;
-    while (count <= 2 && readdir(entries))
-        count++;
-    closedir(entries);
+    struct dirent **entries = NULL;
+    const int count = scandirat(AT_FDCWD, directory, &entries, NULL, NULL);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free(entries);
     return count == 2; /* itself and its parent */
 }
 
 static bool become_user(uid_t user, gid_t group)
 {
-    const struct passwd *account = getpwuid(user);
+    struct passwd fields, *account = NULL;
+    char strings[4096];
+    if (getpwuid_r(user, &fields, strings, sizeof strings, &account) != 0)
+        account = NULL;
     group = account ? account->pw_gid : group;
     return (account ? initgroups(account->pw_name, group) : setgroups(0, NULL)) == 0 &&
            setgid(group) == 0 && setuid(user) == 0;

@@ -25,17 +25,16 @@ void report_outcome(enum way_in way, const struct address_text *peer, const stru
     const struct upload_outcome *outcome = &feeder->outcome;
     const StoredTrace *trace = outcome->trace;
     const char *source = feeder->request.source;
-    json_t *fields =
-        json_pack("{ss ss so* so*}", "event", "upload", "peer", peer->whole, "source",
-                  log_text(source), "token_id", log_text(feeder->request.owner));
+    json_t *fields = json_pack("{ss ss so* so*}", "event", "upload", "peer", peer->whole, "source",
+                               log_text(source), "token_id", log_text(feeder->request.owner));
     metrics.uploads[way][result_of(trace)]++;
     if (outcome->error.code != ERROR_NONE) {
         metrics_count_error(&outcome->error);
         json_object_set_new(fields, "error", json_string(error_code_name(outcome->error.code)));
     }
     if (!trace) {
-        log_fields(LOG_WARNING, fields, "%s: upload from \"%.200s\" left no trace: %s",
-                   peer->whole, source, outcome->error.message);
+        log_fields(LOG_WARNING, fields, "%s: upload from \"%.200s\" left no trace: %s", peer->whole,
+                   source, outcome->error.message);
         return;
     }
     const struct trace_id_text id = trace_id_format(trace_id_of(trace->id));
@@ -43,9 +42,9 @@ void report_outcome(enum way_in way, const struct address_text *peer, const stru
                                              trace_state_name(trace->state), "packets",
                                              (json_int_t)trace->facts->packets, "bytes",
                                              (json_int_t)trace->bytes_received));
-    log_fields(
-        trace->cut_off[0] ? LOG_WARNING : LOG_INFO, fields,
-        "%s: upload from \"%.200s\" is trace %s: %s, %" PRIu64 " packets, %" PRIu64 " bytes%s%s",
-        peer->whole, source, id.text, trace_state_name(trace->state), trace->facts->packets,
-        trace->bytes_received, trace->cut_off[0] ? ": " : "", trace->cut_off);
+    log_fields(trace->cut_off[0] ? LOG_WARNING : LOG_INFO, fields,
+               "%s: upload from \"%.200s\" is trace %s: %s, %" PRIu64 " packets, %" PRIu64
+               " bytes%s%s",
+               peer->whole, source, id.text, trace_state_name(trace->state), trace->facts->packets,
+               trace->bytes_received, trace->cut_off[0] ? ": " : "", trace->cut_off);
 }

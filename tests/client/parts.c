@@ -8,11 +8,17 @@
 DEFINE_TEST(an_address_has_one_spelling)
 {
     static const char *const cases[][2] = {
-        {"box", "http://box:7740"},     {"http://box:80/", "http://box:80"},
-        {"[::1]:9", "http://[::1]:9"},  {"http://[::1]", "http://[::1]:80"},
-        {"https://box", "https://box:443"}, {"ftp://box", "refused"},     {"box:0", "refused"},
-        {"box:65536", "refused"},       {"http://box/path", "refused"},
-        {"http://user@box", "refused"}, {"", "refused"},
+        {"box", "http://box:7740"},
+        {"http://box:80/", "http://box:80"},
+        {"[::1]:9", "http://[::1]:9"},
+        {"http://[::1]", "http://[::1]:80"},
+        {"https://box", "https://box:443"},
+        {"ftp://box", "refused"},
+        {"box:0", "refused"},
+        {"box:65536", "refused"},
+        {"http://box/path", "refused"},
+        {"http://user@box", "refused"},
+        {"", "refused"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct address address;
