@@ -320,20 +320,52 @@ static void write_ftrace_args(const struct interval *interval, uint32_t kind, st
     }
 }
 
+/* A set of reasons, in Perfetto's words and order, so that a search can be checked against it. */
+static void write_jank(struct buffer *out, uint64_t bits)
+{
+    static const struct {
+        uint32_t bit;
+        const char *name;
+    } reasons[] = {
+        {2, "SurfaceFlinger Scheduling"},
+        {4, "Prediction Error"},
+        {8, "Display HAL"},
+        {16, "SurfaceFlinger CPU Deadline Missed"},
+        {32, "SurfaceFlinger GPU Deadline Missed"},
+        {64, "App Deadline Missed"},
+        {4096, "App Resynced Jitter"},
+        {128, "Buffer Stuffing"},
+        {256, "Unknown Jank"},
+        {512, "SurfaceFlinger Stuffing"},
+        {1024, "Dropped Frame"},
+        {2048, "Non Animating"},
+        {8192, "Display not ON"},
+        {16384, "ModeChange in progress"},
+        {32768, "PowerModeChange in progress"},
+    };
+    buffer_printf(out, "\"jank_type\":\"%s", bits == 0 ? "Unspecified" : bits == 1 ? "None" : "");
+    const size_t start = out->size;
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (bits & reasons[i].bit)
+            buffer_printf(out, "%s%s", out->size > start ? ", " : "", reasons[i].name);
+    buffer_append(out, BYTES("\","));
+}
+
 static void write_frame_args(const struct event *event, struct buffer *out)
 {
-    static const char *const display[] = {
-        NULL,           "cookie",         "token",           NULL,
-        "present_type", "on_time_finish", "gpu_composition", "jank_type"};
+    static const char *const display[] = {NULL,           "cookie",         "token",          NULL,
+                                          "present_type", "on_time_finish", "gpu_composition"};
     static const char *const surface[] = {
         NULL,         "cookie",       "token",          "display_frame_token", NULL,
-        "layer_name", "present_type", "on_time_finish", "gpu_composition",     "jank_type"};
+        "layer_name", "present_type", "on_time_finish", "gpu_composition"};
     const bool is_surface = event->frame_kind >= FRAME_EXPECTED_SURFACE;
     const char *const *names = is_surface ? surface : display;
     struct bytes rest = event->frame;
+    const size_t jank = is_surface ? COUNT_OF(surface) : COUNT_OF(display); /* the next field */
     for (struct field field; scan_field(&rest, &field);)
-        if (field.number < (is_surface ? COUNT_OF(surface) : COUNT_OF(display)) &&
-            names[field.number])
+        if (field.number == jank)
+            write_jank(out, field.value);
+        else if (field.number < jank && names[field.number])
             write_member(out, bytes_of(names[field.number]), &field);
 }
 
