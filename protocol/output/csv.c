@@ -1,4 +1,6 @@
 /* A row for each slice, instant and counter value. A slice's row is written when it ends. */
+#include "protocol/output/csv.h"
+
 #include "protocol/base/limits.h"
 #include "protocol/output/exporter.h"
 #include "protocol/output/json_args.h"
@@ -32,7 +34,7 @@ static void begin(struct exporter *exporter, struct buffer *out)
 
 /* A spreadsheet runs a cell as a formula unless something else comes first. Some split cells at
  * semicolons and ignore quotes that do not open one, so those get the same care. */
-static void write_text(struct buffer *out, struct bytes text, char separator)
+void csv_write_text(struct buffer *out, struct bytes text, char separator)
 {
     if (text.size > 0)
         buffer_append_byte(out, '"');
@@ -64,16 +66,16 @@ static void write_head(struct csv *self, const struct export_part *part, const s
                        struct buffer *out)
 {
     const bool is_slice = event->type == EVENT_BEGIN || event->type == EVENT_COMPLETE;
-    write_text(out, bytes_of(part->name), ',');
+    csv_write_text(out, bytes_of(part->name), ',');
     buffer_append(out, is_slice ? BYTES("slice") : event_type_name(event));
     buffer_append_byte(out, ',');
     write_integer(out, event->has_pid, event->pid);
-    write_text(out, event->process, ',');
+    csv_write_text(out, event->process, ',');
     write_integer(out, event->has_tid, event->tid);
-    write_text(out, event->thread, ',');
-    write_text(out, event->track, ',');
-    write_text(out, event_category(event, &self->cell), ',');
-    write_text(out, event->name, ',');
+    csv_write_text(out, event->thread, ',');
+    csv_write_text(out, event->track, ',');
+    csv_write_text(out, event_category(event, &self->cell), ',');
+    csv_write_text(out, event->name, ',');
     if (event->type == EVENT_COUNTER)
         text_append_json_real(out, event->value);
     buffer_append_byte(out, ',');
@@ -95,7 +97,7 @@ static void write_row(struct csv *self, const struct open_slice *row, int64_t du
         buffer_append(&self->cell, buffer_bytes(&row->args));
         json_close(&self->cell, '}');
     }
-    write_text(out, buffer_bytes(&self->cell), '\r');
+    csv_write_text(out, buffer_bytes(&self->cell), '\r');
     buffer_append_byte(out, '\n');
 }
 
