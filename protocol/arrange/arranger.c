@@ -59,6 +59,7 @@ struct stored_event {
     uint64_t category;
     struct field thread_time;
     struct field frame;
+    struct bytes run;
     struct field legacy[LEGACY_BIND_TO_ENCLOSING + 1];
 };
 
@@ -143,6 +144,7 @@ static void read_event(const struct record *record, struct stored_event *event)
     struct bytes legacy = {0};
     event->phase = 0;
     event->track = event->name = event->category = 0;
+    event->run = (struct bytes){0};
     event->thread_time = event->frame = (struct field){0};
     for (struct field field; scan_field(&rest, &field);) {
         if (field.number == EVENT_TYPE && field.value < COUNT_OF(phases))
@@ -155,6 +157,8 @@ static void read_event(const struct record *record, struct stored_event *event)
             event->thread_time = field;
         else if (field.number == EVENT_STACK_FRAME)
             event->frame = field;
+        else if (field.number == EVENT_RUN)
+            event->run = field.bytes;
     }
     if (event->phase == 0) {
         scan_fields(legacy, event->legacy, COUNT_OF(event->legacy));
@@ -226,6 +230,8 @@ static struct slice *open_slice(struct arranger *arranger, struct strand *strand
         slice->node.time = record->last;
         slice->has_thread_end = event->thread_time.number != 0 && thread_duration->number != 0;
         slice->thread_end_us = (int64_t)(event->thread_time.value + thread_duration->value);
+        slice->running_tid = scan_find(event->run, TASK_STATE_TID).value;
+        slice->cpu = scan_find(event->run, TASK_STATE_CPU).value;
     } else {
         slice->name = event->name;
         slice->category = event->category;

@@ -89,7 +89,8 @@ static void write_as(struct lanes *lanes, const struct record *record, uint64_t 
         if (field.number == EVENT_LEGACY)
             write_binding(lanes, field.bytes);
         else if (field.number != EVENT_TYPE && field.number != EVENT_TRACK_UUID &&
-                 field.number != EVENT_STACK_FRAME && !(is_name && type == TYPE_END))
+                 field.number != EVENT_STACK_FRAME && field.number != EVENT_RUN &&
+                 !(is_name && type == TYPE_END))
             buffer_append(out, field.whole);
     }
     encode_end(out, mark);
@@ -181,10 +182,35 @@ static void release_if_empty(struct lanes *lanes, const struct strand *strand, s
     ARRAY_PUSH(idle->lanes, lane);
 }
 
+static void write_task_state(struct lanes *lanes, int64_t time, uint64_t cpu, uint64_t tid,
+                             enum task_state state)
+{
+    const size_t mark = encode_begin(&lanes->body, PACKET_TASK_STATE);
+    encode_uint(&lanes->body, TASK_STATE_CPU, cpu);
+    encode_uint(&lanes->body, TASK_STATE_TID, tid);
+    encode_uint(&lanes->body, TASK_STATE_STATE, state);
+    encode_end(&lanes->body, mark);
+    port_send(lanes->port, RECORD_PAYLOAD, time, &lanes->body);
+}
+
+/* The file does not say why a run ends, so the idle task takes the CPU, unless another already has.
+ * It yields at once, since Perfetto lets it run on only one CPU at a time. */
+static void end_run(struct lanes *lanes, const struct slice *slice, int64_t time)
+{
+    const struct slice **running = MAP_AT(lanes->running, KEY(0, slice->cpu));
+    if (*running != slice)
+        return;
+    *running = NULL;
+    write_task_state(lanes, time, slice->cpu, 0, TASK_RUNNING);
+    write_task_state(lanes, time, slice->cpu, 0, TASK_RUNNABLE);
+}
+
 static void close_top(struct lanes *lanes, struct lane *lane, int64_t time)
 {
     struct slice *slice = lane->open.items[--lane->open.count];
     slice->lane = NULL;
+    if (slice->running_tid != 0)
+        end_run(lanes, slice, time);
     slice->strand->ends_in_instant &= lane->uuid != slice->strand->track;
     if (slice->closer.body.size > 0 && slice->closer.time == time) {
         write_as(lanes, &slice->closer, TYPE_END, lane->uuid);
@@ -253,6 +279,10 @@ void lanes_begin(struct lanes *lanes, struct slice *slice, const struct record *
     ARRAY_PUSH(slice->lane->open, slice);
     if (slice->is_complete)
         heap_push(&lanes->ends, &slice->node);
+    if (slice->running_tid != 0) {
+        *MAP_AT(lanes->running, KEY(0, slice->cpu)) = slice;
+        write_task_state(lanes, record->time, slice->cpu, slice->running_tid, TASK_RUNNING);
+    }
 }
 
 void lanes_instant(struct lanes *lanes, struct strand *strand, const struct record *record)
@@ -355,6 +385,7 @@ void lanes_free(struct lanes *lanes)
     ARRAY_FREE(lanes->spare_slices);
     MAP_FREE(lanes->idle);
     MAP_FREE(lanes->flows);
+    MAP_FREE(lanes->running);
     heap_free(&lanes->ends);
     buffer_free(&lanes->body);
 }

@@ -22,6 +22,8 @@ struct slice {
     bool is_complete;
     bool has_thread_end;
     int64_t thread_end_us;
+    uint64_t running_tid; /* if it is a time when that thread ran on `cpu`; else 0 */
+    uint64_t cpu;
     uint64_t name; /* hashes for pairing, or 0 */
     uint64_t category;
     struct record closer; /* its end event, if that has a body; it holds its interval */
@@ -59,6 +61,7 @@ struct lanes {
     MAP(struct idle_lanes) idle;
     MAP(uint64_t) flows; /* the id in the download, by the id in the file */
     uint64_t flow_count;
+    MAP(const struct slice *) running; /* by CPU */
     ARRAY(struct lane *) all_lanes;
     ARRAY(struct slice *) all_slices;
     ARRAY(struct slice *) spare_slices;

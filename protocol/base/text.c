@@ -128,7 +128,7 @@ void text_append_json_real(struct buffer *out, double value)
         text_append_json(out, bytes_of(isnan(value) ? "NaN"
                                        : value > 0  ? "Infinity"
                                                     : "-Infinity"));
-    } else if (fabs(value) < 0x1p53 && value == (double)(int64_t)value) {
+    } else if (is_exact_integer(value)) {
         text_append_signed(out, (int64_t)value);
     } else {
         char text[32];

@@ -3,6 +3,8 @@
 
 #include "protocol/base/buffer.h"
 
+#include <math.h>
+
 /* The length of the valid UTF-8 character at the front of `text`, or 0. */
 size_t text_character_size(struct bytes text);
 /* Valid UTF-8 with no control characters. */
@@ -17,6 +19,12 @@ void text_append_unsigned(struct buffer *out, uint64_t value);
 void text_append_signed(struct buffer *out, int64_t value);
 /* A JSON number that reads back exactly; NaN and the infinities become strings. */
 void text_append_json_real(struct buffer *out, double value);
+
+/* Whether it is whole, and so small that a double holds its neighbours too. */
+static inline bool is_exact_integer(double value)
+{
+    return fabs(value) < 0x1p53 && value == (double)(int64_t)value;
+}
 
 /* All of `text` must be a decimal integer that fits. */
 bool text_parse_signed(struct bytes text, int64_t *value);

@@ -46,13 +46,13 @@ static void write_rest(const struct json_trace *self, struct bytes head, struct 
     json_close(out, '}');
 }
 
-/* `duration` is for phase X. */
+/* `duration` is for a complete event or a thread's state. */
 static void write_element(struct json_trace *self, char phase, int64_t time, int64_t duration,
                           struct bytes head, struct bytes args, struct buffer *out)
 {
     json_trace_open(self, phase, out);
     json_trace_write_time(out, MEMBER("ts"), time);
-    if (phase == 'X')
+    if (phase == 'X' || phase == 'T')
         json_trace_write_time(out, MEMBER("dur"), duration);
     write_rest(self, head, args, out);
 }
@@ -237,6 +237,10 @@ static void write_whole_slice(const struct job *job)
 {
     const struct event *event = job->event;
     struct open_slice *slice = &job->trace->whole;
+    if (job->part->facts->is_json && event->scope == SCOPE_TRACK) { /* only states are */
+        write_slice(job->trace, 'T', start_on_thread(job, slice), event->duration, job->out);
+        return;
+    }
     if (!event_is_on_thread(event)) {
         start_on_track(job, slice, NULL);
         write_on_track(job, slice, 'b');

@@ -54,6 +54,7 @@ enum packet_field {
     PACKET_REMOTE_CLOCK_SYNC = 107,
     PACKET_MODEM_EVENTS = 110,
     PACKET_APP_WAKELOCKS = 116,
+    PACKET_TASK_STATE = 117,
     PACKET_TASK_RENAME = 120,
     PACKET_PROTOVMS = 125,
     PACKET_ZSTD_BUNDLE = 133,
@@ -398,4 +399,16 @@ enum log_field {
     LOG_TAG = 6,
     LOG_PRIORITY = 7,
     LOG_MESSAGE = 8,
+};
+
+/* GenericKernelTaskStateEvent. */
+enum {
+    TASK_STATE_CPU = 1,
+    TASK_STATE_TID = 3,
+    TASK_STATE_STATE = 4
+};
+
+enum task_state {
+    TASK_RUNNABLE = 2,
+    TASK_RUNNING = 3
 };

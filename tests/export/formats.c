@@ -85,6 +85,13 @@ DEFINE_TEST(other_tracks_are_asynchronous_and_instants_have_scope)
                 "O o c - 0xff - {}\n");
 }
 
+DEFINE_TEST(thread_states_go_out_as_they_came)
+{
+    assert_json(BYTES("[{\"ph\":\"T\",\"name\":\"Running\",\"pid\":1,\"tid\":2,\"ts\":3,\"dur\":4,"
+                      "\"args\":{\"cpu\":5}}]"),
+                "", "ph name pid tid ts dur args", "T Running 1 2 3 4 {\"cpu\":5}\n");
+}
+
 DEFINE_TEST(a_first_flow_is_bound_and_a_second_is_a_pair)
 {
     assert_json(TRACE(TRACKS, "seq:1 ts:1000 event{type:3 track:1 name:'a' flow:5 flow:6}",
@@ -239,6 +246,7 @@ int main(void)
         TEST(slices_are_complete_events_with_parents_first),
         TEST(windows_and_filters_keep_slices_whole),
         TEST(other_tracks_are_asynchronous_and_instants_have_scope),
+        TEST(thread_states_go_out_as_they_came),
         TEST(a_first_flow_is_bound_and_a_second_is_a_pair),
         TEST(embedded_json_and_described_messages_become_values),
         TEST(large_times_count_from_a_stated_base),

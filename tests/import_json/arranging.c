@@ -125,6 +125,24 @@ DEFINE_TEST(samples_get_their_stacks_wherever_the_frames_are)
         "4 2 main/work\n5 2 main\n6 1 main/work\n11 1 js/(anonymous)\n13 1 js\n");
 }
 
+#define RAN(tid, cpu, ts, dur)                                                                     \
+    EVENT(T, Running, ts, ",'tid':" #tid ",'dur':" #dur ",'args':{'cpu':" #cpu "}")
+
+DEFINE_TEST(running_threads_take_their_cpus_in_whatever_order_the_file_has_them)
+{
+    const struct view view = view_events(
+        RAN(2, 0, 5, 2) RAN(1, 0, 1, 4) RAN(1, 3, 5, 1) EVENT(T, S, 6, ",'dur':3,'args':{'cpu':3}"));
+    assert_same_lines(view.runs, "1 0 1\n5 0 2\n5 3 1\n6 3 0\n7 0 0\n");
+    assert_contains(view.slices, "S 6+3 on Thread state\n");
+}
+
+DEFINE_TEST(a_firefox_profile_has_markers_and_samples)
+{
+    const struct view view = view_with(FIREFOX_JSON, "");
+    assert_same_lines(view.slices, "tick 500+0\npaint 1000+1500\ntick 3000+1000\n");
+    assert_same_lines(view.samples, "1000 2 main/paint\n3000 2 main\n4000 3 own\n");
+}
+
 DEFINE_TEST(a_window_of_a_shifted_trace_has_the_whole_slices_that_cross_it)
 {
     assert_same_lines(view_with("[" EVENT(X, a, -10, ",'dur':30,'args':{'k':1}")
@@ -185,6 +203,8 @@ int main(void)
         TEST(flows_link_the_slices_that_enclose_them),
         TEST(a_flow_with_no_slice_or_no_start_links_nothing),
         TEST(samples_get_their_stacks_wherever_the_frames_are),
+        TEST(running_threads_take_their_cpus_in_whatever_order_the_file_has_them),
+        TEST(a_firefox_profile_has_markers_and_samples),
         TEST(a_window_of_a_shifted_trace_has_the_whole_slices_that_cross_it),
         TEST(slices_in_any_order_and_overlap_come_back_whole),
     };

@@ -29,3 +29,15 @@ static inline struct bytes json_file(const char *text)
     "'samples':[{'tid':2,'ts':4,'sf':2}],'stackFrames':{'1':{'name':'r'},'2':{'parent':1}},\n"     \
     "'systemTraceEvents':'# tracer: nop\\n t-2 [001] .... 0.000007: tracing_mark_write: "          \
     "B|1|\\u00e9\\n','baseTimeNanoseconds':1700000000000000000}\n"
+
+/* One thread uses the shared tables, and the other has its own. */
+#define FIREFOX_JSON                                                                               \
+    "{'meta':{'startTime':1700000000000,'categories':[{'name':'DOM'}]},'shared':{"                 \
+    "'stringArray':['main','paint','tick'],'funcTable':{'name':[0,1]},'frameTable':{'func':[1,0]}" \
+    ","                                                                                            \
+    "'stackTable':{'frame':[1,0],'prefix':[null,0]}},'threads':[{'name':'ui','pid':'1','tid':2,"   \
+    "'samples':{'stack':[1,null,0],'timeDeltas':[1,1,1]},'markers':{'name':[2,1,2,2],"             \
+    "'phase':[0,1,2,3],'startTime':[0.5,1,3,null],'endTime':[null,2.5,null,4],"                    \
+    "'category':[0,0,0,0],'data':[{'a':[1]},null,null,null]}},{'pid':'1','tid':3,"                 \
+    "'stringArray':['own'],'funcTable':{'name':[0]},'frameTable':{'func':[0]},"                    \
+    "'stackTable':{'frame':[0],'prefix':[null]},'samples':{'stack':[0],'time':[4]}}]}"

@@ -30,6 +30,7 @@ struct viewer {
     MAP(struct bytes) interned;
     struct buffer *links;
     struct buffer *samples;
+    struct buffer *runs;
 };
 
 static void follow_flow(struct viewer *viewer, uint64_t id, bool arrives, bool leaves, size_t slice)
@@ -98,6 +99,7 @@ static void show_packet(struct viewer *viewer, struct bytes packet)
     const struct bytes event = scan_find(packet, PACKET_TRACK_EVENT).bytes;
     const struct bytes sample = scan_find(packet, 66).bytes;
     const struct bytes track = scan_find(packet, PACKET_TRACK_DESCRIPTOR).bytes;
+    const struct bytes state = scan_find(packet, 117).bytes;
     struct bytes interned = scan_find(packet, PACKET_INTERNED_DATA).bytes;
     for (struct field entry; scan_field(&interned, &entry);)
         *MAP_AT(viewer->interned, KEY(entry.number, scan_find(entry.bytes, INTERNED_IID).value)) =
@@ -105,15 +107,18 @@ static void show_packet(struct viewer *viewer, struct bytes packet)
     if (track.data)
         MAP_AT(viewer->tracks, KEY(0, scan_find(track, TRACK_UUID).value))->name =
             scan_find(track, TRACK_NAME).bytes;
-    if (!event.data && !sample.data)
+    if (!event.data && !sample.data && !state.data)
         return;
     const int64_t time = (int64_t)scan_find(packet, PACKET_TIMESTAMP).value;
     assert_true(time >= viewer->now);
     viewer->now = time;
     if (event.data)
         show_event(viewer, event);
-    else
+    else if (sample.data)
         show_sample(viewer, sample);
+    else if (scan_find(state, 4).value == 3)
+        buffer_printf(viewer->runs, "%" PRId64 " %" PRIu64 " %" PRIu64 "\n", time / NS_PER_US,
+                      scan_find(state, 1).value, scan_find(state, 3).value);
 }
 
 static const char *list_slices(struct viewer *viewer)
@@ -139,11 +144,12 @@ static const char *list_slices(struct viewer *viewer)
 
 struct view view_of(struct bytes download)
 {
-    struct viewer viewer = {.links = scope_buffer(), .samples = scope_buffer()};
+    struct viewer viewer = {
+        .links = scope_buffer(), .samples = scope_buffer(), .runs = scope_buffer()};
     for (struct field packet; scan_field(&download, &packet);)
         show_packet(&viewer, packet.bytes);
     const struct view view = {list_slices(&viewer), buffer_string(viewer.links),
-                              buffer_string(viewer.samples)};
+                              buffer_string(viewer.samples), buffer_string(viewer.runs)};
     ARRAY_FREE(viewer.slices);
     MAP_FREE(viewer.tracks);
     MAP_FREE(viewer.flows);

@@ -10,6 +10,7 @@ struct view {
     const char *slices;
     const char *links;   /* "NAME>NAME" */
     const char *samples; /* "TIME TID ROOT/LEAF" */
+    const char *runs;    /* "TIME CPU TID": who gets a CPU */
 };
 
 struct view view_of(struct bytes download);

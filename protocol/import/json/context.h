@@ -92,6 +92,9 @@ void convert_sample(struct converter *converter, const struct token *object);
 /* metadata.c: */
 void convert_metadata_event(struct converter *converter, const struct token *object);
 void convert_top_level(struct converter *converter, struct bytes key, const struct token *value);
+/* firefox.c: */
+bool is_firefox_profile(const struct token *object);
+void convert_firefox_profile(struct converter *converter, const struct token *object);
 /* stacks.c: */
 void convert_stack_frames(struct converter *converter, const struct token *frames);
 void convert_v8_profile(struct converter *converter, const struct imported_task *thread,

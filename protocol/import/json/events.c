@@ -1,9 +1,8 @@
 /* One event of the file as a TrackEvent. */
 #include "protocol/base/limits.h"
+#include "protocol/base/text.h"
 #include "protocol/import/json/context.h"
 #include "protocol/import/json/numbers.h"
-
-#include <math.h>
 
 /* The commonest first. */
 enum key {
@@ -32,6 +31,7 @@ struct json_event {
     const struct token *object;
     const struct token *values[KEY_OTHER + 1]; /* NULL where absent */
     uint8_t phase;
+    bool is_thread_state;
     int64_t time;
     int64_t duration; /* negative if it has none */
     uint64_t track;
@@ -161,6 +161,19 @@ static void write_other_keys(struct converter *converter, const struct json_even
     encode_end(&converter->event, mark);
 }
 
+static void write_run(struct buffer *out, const struct json_event *event)
+{
+    uint64_t cpu = 0;
+    if (!bytes_equal(token_text(event->values[KEY_NAME]), BYTES("Running")) ||
+        !number_unsigned(token_text(token_member(event->values[KEY_ARGS], "cpu")), &cpu) ||
+        cpu >= FTRACE_MAX_CPUS)
+        return;
+    const size_t mark = encode_begin(out, EVENT_RUN);
+    encode_uint(out, TASK_STATE_CPU, cpu);
+    encode_int(out, TASK_STATE_TID, event->thread.tid);
+    encode_end(out, mark);
+}
+
 static void write_event(struct converter *converter, const struct json_event *event)
 {
     struct buffer *out = &converter->event;
@@ -173,6 +186,8 @@ static void write_event(struct converter *converter, const struct json_event *ev
         encode_uint(out, EVENT_NAME_IID, converter_intern(converter, INTERNED_EVENT_NAMES, name));
     write_categories(converter, event);
     write_microseconds(out, EVENT_THREAD_TIME_US, event->values[KEY_TTS]);
+    if (event->is_thread_state)
+        write_run(out, event);
     if (frame)
         encode_uint(out, EVENT_STACK_FRAME, read_id(frame));
     if (args && args->type != TOKEN_OBJECT)
@@ -216,7 +231,7 @@ static bool write_counters(struct converter *converter, const struct json_event 
             converter_begin_event(converter, find_series(converter, event, process, key->text));
         encode_uint(&converter->event, EVENT_TYPE, TYPE_COUNTER);
         write_categories(converter, event);
-        if (fabs(value) < 0x1p53 && value == (double)(int64_t)value)
+        if (is_exact_integer(value))
             encode_int(&converter->event, EVENT_COUNTER_VALUE, (int64_t)value);
         else
             encode_double(&converter->event, EVENT_DOUBLE_VALUE, value);
@@ -237,6 +252,7 @@ static void place(struct converter *converter, struct json_event *event)
     if (event->phase == 'T' && event->duration >= 0) {
         event->track = find_child_track(converter, event->track, BYTES("Thread state"), false);
         event->phase = 'X';
+        event->is_thread_state = true;
     } else if (event->phase == 'X' && event->duration < 0) {
         event->phase = 'B';
     }

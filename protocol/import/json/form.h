@@ -10,7 +10,8 @@
  *   C            a TYPE_COUNTER for each series, on a counter track of the process
  *   M            thread and process descriptors, each with only what its event said: a name, labels
  *                or legacy_sort_index. Any other is the text of a ChromeLegacyJsonTrace
- *   T with dur   Perfetto's thread state: as an X, on a child track of the thread
+ *   T with dur   Perfetto's thread state: as an X, on a child track of the thread. If it
+ *                says that the thread ran on a CPU, it has an EVENT_RUN
  *   the rest     a legacy event with the file's phase, on the thread's track: b e n S T p F, s t f,
  *                N O D, P, R and unknown ones. `id` is unscoped_id, `id2` global_id or else
  *                local_id with pid_override, and `scope` is id_scope. An id that is neither an
@@ -36,9 +37,11 @@ enum {
     JSON_EVENT_SEQUENCE = 3
 };
 
-/* Two fields of our own, which no download holds. A sample's innermost frame is EVENT_STACK_FRAME.
- * The samples inside V8's profile chunks have nothing else but their track, and are not events. */
+/* Three fields of our own, which no download holds. A sample's innermost frame is
+ * EVENT_STACK_FRAME. The samples inside V8's profile chunks have nothing else but their track, and
+ * are not events. */
 enum {
+    EVENT_RUN = 998, /* TASK_STATE_CPU and TASK_STATE_TID */
     EVENT_STACK_FRAME = 999,
     PACKET_STACK_FRAMES = 999, /* in a RECORD_METADATA: any number of STACK_FRAME */
 };

@@ -172,6 +172,9 @@ static bool read_event(struct json_importer *importer)
         return fail_to_read(importer, verdict);
     if (importer->state->place == JSON_PLACE__IN_SAMPLES)
         convert_sample(&importer->converter, importer->tokens.list.items);
+    else if (importer->state->place == JSON_PLACE__AT_TOP &&
+             is_firefox_profile(importer->tokens.list.items))
+        convert_firefox_profile(&importer->converter, importer->tokens.list.items);
     else
         convert_event(&importer->converter, importer->tokens.list.items);
     return finish_value(importer, rest);

@@ -5,6 +5,7 @@
 void fuzz_seeds(void (*add)(struct bytes seed))
 {
     add(json_file(VARIED_JSON));
+    add(json_file(FIREFOX_JSON));
     add(json_file("{'ph':'B','ts':1,'pid':1,'tid':0}\n{'ph':'X','ts':1,'dur':2e0,'pid':1,'tid':0}\n"
                   "{'ph':'i','ts':2,'s':'p'}\n{'ph':'E','ts':2,'pid':1,'tid':0}\n"));
     add(json_file("[{'ph':'M','name':'process_labels','args':{'labels':'a,b'}},"
