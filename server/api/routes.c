@@ -48,7 +48,8 @@ static bool check_caller(const struct gate *gate, struct request *request, struc
 {
     const char *host = buffer_string(&request->headers[HEADER_HOST]);
     const char *origin = buffer_string(&request->headers[HEADER_ORIGIN]);
-    const struct bytes scheme = BYTES("http://");
+    const struct bytes scheme =
+        request_connection(request)->peer.has_tls ? BYTES("https://") : BYTES("http://");
     if (!host[0] && !request->is_http_1_0)
         return FAIL(error, ERROR_BAD_REQUEST, "the request has no Host header");
     if (gate_is_locked(gate))
