@@ -19,7 +19,6 @@ struct counter {
     struct directory directory;
     int64_t from; /* in stored time */
     int64_t to;
-    double buckets_per_ns;
     MAP(double *) lanes; /* by process; the activity owns them */
     struct buffer rows;
 };
@@ -48,10 +47,18 @@ static double *lane_of(struct counter *counter, struct map_key owner)
     return process.events;
 }
 
+/* Which may not fit in an int64_t. */
+static double elapsed(int64_t from, int64_t to)
+{
+    const double size = (double)((uint64_t)MAX(from, to) - (uint64_t)MIN(from, to));
+    return from <= to ? size : -size;
+}
+
 /* In buckets from the window's start. */
 static double position_of(const struct counter *counter, int64_t time)
 {
-    return (double)saturating_sub(time, counter->from) * counter->buckets_per_ns;
+    return elapsed(counter->from, time) * (double)counter->activity->bucket_count /
+           elapsed(counter->from, counter->to);
 }
 
 static void count_event(struct sighting_sink *sink, const struct sighting *sighting)
@@ -187,11 +194,8 @@ static void count(struct activity *activity, struct snapshot *snapshot)
                               .snapshot = snapshot,
                               .from = saturating_sub(activity->from_ns, shift),
                               .to = saturating_sub(activity->to_ns, shift)};
-    if (counter.from < counter.to) {
-        counter.buckets_per_ns =
-            (double)activity->bucket_count / (double)saturating_sub(counter.to, counter.from);
+    if (counter.from < counter.to)
         read_pages(&counter);
-    }
     keep_busiest(activity);
     directory_free(&counter.directory);
     MAP_FREE(counter.lanes);
