@@ -104,7 +104,6 @@ DEFINE_TEST(an_expired_certificate_is_refused_with_the_cause)
 {
     const struct server *server = secure_server(LOOPBACK, "-1");
     assert_refused(server, "localhost", CA, "has expired", "has expired");
-    assert_contains(trace_example(https(server, "localhost"), "").errors, "has expired");
     assert_contains(text_of(read_file(server->process->errors_path)), "server.pem has expired");
 }
 
@@ -156,6 +155,20 @@ DEFINE_TEST(sighup_changes_the_certificate_and_drops_no_upload)
     await_trace(server, "state", "complete");
 }
 
+DEFINE_TEST(a_device_that_waits_outlasts_a_lapsed_certificate)
+{
+    const struct server *server = secure_server(LOOPBACK, "-1");
+    struct process *push =
+        command_start(server, LIST("push", "--server", https(server, "localhost"), "--ca-file", CA,
+                                   "--wait", scratch_file("trace", trace_of_instants(1))));
+    for (int tries = 0; !strstr(text_of(read_file(push->errors_path)), "has expired");)
+        pause_or_fail(&tries, "the cause to be told");
+    certify(LOOPBACK, "1");
+    reload(server, "reloaded the TLS certificate");
+    output_of(process_finish(push));
+    await_trace(server, "state", "complete");
+}
+
 DEFINE_TEST(a_broken_handshake_or_an_old_version_costs_only_its_connection)
 {
     const struct server *server = secure_server(LOOPBACK, "1");
@@ -188,6 +201,7 @@ int main(void)
         TEST(a_certificate_for_another_name_is_refused_with_the_cause),
         TEST(a_certificate_from_another_authority_is_refused_with_the_cause),
         TEST(sighup_changes_the_certificate_and_drops_no_upload),
+        TEST(a_device_that_waits_outlasts_a_lapsed_certificate),
         TEST(a_broken_handshake_or_an_old_version_costs_only_its_connection),
         TEST(a_key_that_does_not_fit_stops_the_start),
     };
