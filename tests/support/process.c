@@ -50,7 +50,7 @@ static _Noreturn void become(const char *const *const lists[2], int input, int o
 struct process *process_start(const char *const *head, const char *const *tail)
 {
     static unsigned started;
-    const char *errors_path = scratch_path(format("errors-%u", started++));
+    const char *errors_path = scratch_file(format("errors-%u", started++), BYTES(""));
     int input[2];
     int output[2];
     assert_int_equal(pipe2(input, O_CLOEXEC), 0);
