@@ -28,7 +28,7 @@ if(TARGET tracewelld)
   install(FILES systemd/tracewelld.service DESTINATION lib/systemd/system COMPONENT server)
   install(FILES systemd/sysusers.conf RENAME tracewell.conf DESTINATION lib/sysusers.d
           COMPONENT server)
-  install(FILES tracewelld.conf DESTINATION ${data}/tracewell COMPONENT server)
+  install(FILES tracewelld.conf alerts.yml nginx.conf DESTINATION ${data}/tracewell COMPONENT server)
 endif()
 
 function(describe_package component name description)
