@@ -4,6 +4,8 @@
 #include "protocol/wire/encoder.h"
 #include "tests/support/stream.h"
 
+#include <unistd.h>
+
 struct bytes repeated(struct bytes bytes, size_t count)
 {
     struct buffer *out = scope_buffer();
@@ -90,4 +92,16 @@ int greet(const struct server *server)
     const int stream = stream_connect(server->port);
     stream_write(stream, buffer_bytes(out));
     return stream;
+}
+
+static void close_stream(void *stream)
+{
+    close(*(int *)stream);
+    free(stream);
+}
+
+int kept_open(int stream)
+{
+    int *kept = scope_keep(NEW(int), close_stream);
+    return *kept = stream;
 }

@@ -18,3 +18,5 @@ struct bytes interned_mebibytes(size_t count);
 void assert_over_limit(const struct server *server, const char *id, const char *name, size_t count);
 /* Connects and sends a hello, without waiting for the welcome. */
 int greet(const struct server *server);
+/* Closes it at the end of the test. */
+int kept_open(int stream);

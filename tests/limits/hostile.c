@@ -53,18 +53,6 @@ static void assert_only_set_aside(const struct server *server, struct bytes bad,
     assert_int_equal(count_packets_with(download(server, id, ""), "packet.event"), 2);
 }
 
-static void close_stream(void *stream)
-{
-    close(*(int *)stream);
-    free(stream);
-}
-
-static int kept_open(int stream)
-{
-    int *kept = scope_keep(NEW(int), close_stream);
-    return *kept = stream;
-}
-
 static struct bytes gibibytes_of_zeroes(size_t count)
 {
     return repeated(wrapped(repeated(BYTES("\0\0\0\0\0\0\0\0"), MIB), WRAP_ZSTD), 128 * count);
