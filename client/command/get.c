@@ -1,11 +1,15 @@
 /* get: one trace, a merge, or pieces of a trace. */
+#include "client/command/around.h"
 #include "client/command/output.h"
 #include "client/command/signals.h"
 #include "client/command/split.h"
 #include "client/command/terminal.h"
 #include "client/command/units.h"
+#include "protocol/base/limits.h"
 
 #include <unistd.h>
+
+#define DEFAULT_PAD_NS (50 * NS_PER_MS)
 
 static const struct flag_group get_flags = {
     .title = "Options",
@@ -14,6 +18,8 @@ static const struct flag_group get_flags = {
         {"format", "FORMAT", "pftrace, json, ndjson, csv or systrace; default by FILE's ending", 0},
         {"from", "TIME", "nanoseconds, RFC 3339, 2.5s from the start, or -30s from the end", 0},
         {"to", "TIME", "the window ends just before this", 0},
+        {"around", "NAME", "the window about the longest slice, or the trigger, of this name", 0},
+        {"pad", "TIME", "how much of the trace it holds before and after; default 50ms", 0},
         {"split", "AMOUNT", "write pieces that each open alone, such as 60s or 200MB", 0},
         {"rejected", NULL, "get the packets that could not be used, as they came", 0},
         {0},
@@ -54,6 +60,8 @@ struct request {
     struct buffer target;
     struct buffer path; /* empty for standard output */
     struct split split;
+    int64_t pad_ns;
+    struct around around;
 };
 
 static void compose(struct request *request, const struct arguments *arguments, bool is_split)
@@ -81,22 +89,27 @@ static void compose(struct request *request, const struct arguments *arguments, 
                       is_rejected ? "rejected" : format);
 }
 
-static int download(struct request *request, const struct arguments *arguments, bool is_split)
+static int download(struct request *request, struct api *api, const struct arguments *arguments,
+                    bool is_split)
 {
+    struct error error;
+    if (flag_value(arguments, "around")) {
+        if (!around_find(&request->around, api, arguments, !request->id, request->pad_ns, &error))
+            return exit_failure(&error);
+        request->split.from = request->around.from;
+        request->split.to = request->around.to;
+    }
+    compose(request, arguments, is_split);
     const char *path = request->path.size > 0 ? buffer_string(&request->path) : NULL;
     if (is_split && !path)
         return exit_usage(arguments, "--split writes files, not standard output");
     request->split.target = buffer_bytes(&request->target);
     request->split.path = path;
-    struct api *api = api_new(&arguments->server);
     struct output output = {0};
-    struct error error;
-    signals_catch();
     const bool ok = is_split ? split_download(&request->split, api, request->id, &error)
                              : output_download(&output, api, &request->target, path, &error);
     if (ok && !is_split && path && !flag_value(arguments, "output"))
         report("wrote %s (%s)", path, format_size(output.bytes).text);
-    api_free(api);
     return ok ? EXIT_OK : exit_failure(&error);
 }
 
@@ -118,15 +131,23 @@ static int run_get(const struct arguments *arguments)
     struct request request = {
         .id = is_merge ? NULL : arguments->operands[0],
         .split = {.from = flag_value(arguments, "from"), .to = flag_value(arguments, "to")},
+        .pad_ns = DEFAULT_PAD_NS,
     };
     const char *amount = flag_value(arguments, "split");
     if (is_merge && (amount || flag_value(arguments, "rejected")))
         return exit_usage(arguments, "--split and --rejected are for one trace, not a merge");
     if (amount && !read_amount(amount, &request.split))
         return exit_usage(arguments, "--split needs such as 60s or 200MB, not '%s'", amount);
+    const char *pad = flag_value(arguments, "pad");
+    if (flag_value(arguments, "around") ? request.split.from || request.split.to : pad != NULL)
+        return exit_usage(arguments, "give either --around with its --pad, or --from and --to");
+    if (pad && !parse_duration(bytes_of(pad), &request.pad_ns))
+        return exit_usage(arguments, "--pad needs such as 50ms, not '%s'", pad);
 
-    compose(&request, arguments, amount != NULL);
-    const int exit_code = download(&request, arguments, amount != NULL);
+    struct api *api = api_new(&arguments->server);
+    signals_catch();
+    const int exit_code = download(&request, api, arguments, amount != NULL);
+    api_free(api);
     buffer_free(&request.target);
     buffer_free(&request.path);
     return exit_code;

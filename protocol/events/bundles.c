@@ -121,6 +121,14 @@ struct moment bundle_moment(struct bundle *bundle)
     return (struct moment){&bundle->record, bundle, event, bundle->node.time};
 }
 
+struct moment bundle_queue_reopen(struct bundle_queue *queue, const struct record *record)
+{
+    if (!bundle_can_be_cut(record))
+        return moment_of(record);
+    bundle_queue_push(queue, record, 0, 0);
+    return bundle_moment(bundle_queue_top(queue));
+}
+
 static void bundle_free(struct bundle_queue *queue, struct bundle *bundle)
 {
     queue->memory -= sizeof *bundle + bundle->storage.capacity +

@@ -39,6 +39,9 @@ static inline bool bundle_is_at_last(const struct bundle *bundle)
 void bundle_queue_advance(struct bundle_queue *queue);
 void bundle_queue_free(struct bundle_queue *queue);
 
+/* The moment of a record from moment_isolate(). It lasts as long as `queue`, which starts empty. */
+struct moment bundle_queue_reopen(struct bundle_queue *queue, const struct record *record);
+
 /* Whether a record is of a kind whose events can be taken apart. */
 bool bundle_can_be_cut(const struct record *record);
 

@@ -11,11 +11,6 @@ enum {
     COUNTER_INSTRUCTIONS = 2
 };
 
-enum {
-    SYSTEM_UTSNAME = 1,
-    UTSNAME_RELEASE = 3
-};
-
 static void set_name(struct directory *directory, struct name_slot *slot, struct bytes name,
                      enum name_authority authority)
 {

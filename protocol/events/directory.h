@@ -5,6 +5,14 @@
 #include "protocol/events/types.h"
 #include "protocol/resolve/record.h"
 
+/* Fields of SystemInfo, and of the Utsname in it. */
+enum {
+    SYSTEM_UTSNAME = 1,
+    SYSTEM_FINGERPRINT = 2,
+    UTSNAME_RELEASE = 3,
+    UTSNAME_MACHINE = 4
+};
+
 /* A name, which lasts until the directory next learns something. */
 struct name_slot {
     size_t offset; /* into `text` */

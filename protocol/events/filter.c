@@ -11,6 +11,12 @@ static const char *const level_names[] = {
 
 static bool glob_matches(const char *glob, struct bytes text)
 {
+    /* Most globs begin with plain text, and most texts differ there. */
+    const struct bytes plain = {(const uint8_t *)glob, strcspn(glob, "*?[\\")};
+    if (!bytes_start_with(text, plain))
+        return false;
+    if (!glob[plain.size])
+        return text.size == plain.size;
     char small[256];
     char *string = text.size < sizeof small ? small : memory_resize(NULL, text.size + 1, 1);
     if (text.size > 0)
@@ -39,7 +45,7 @@ static bool any_matches(const char *glob, const struct bytes *texts, size_t coun
     return false;
 }
 
-static bool globs_pass(const struct globs *globs, const struct bytes *texts, size_t count,
+static bool texts_pass(const struct globs *globs, const struct bytes *texts, size_t count,
                        bool are_lists)
 {
     bool includes = false;
@@ -55,6 +61,11 @@ static bool globs_pass(const struct globs *globs, const struct bytes *texts, siz
     return is_included || !includes;
 }
 
+bool globs_pass(const struct globs *globs, struct bytes text)
+{
+    return texts_pass(globs, &text, 1, false);
+}
+
 bool filter_is_empty(const struct filter *filter)
 {
     return !filter || (filter->categories.patterns.count == 0 &&
@@ -66,8 +77,8 @@ bool filter_passes_kind(const struct filter *filter, const struct event *event)
 {
     const struct bytes name = event->type == EVENT_FTRACE ? event_type_name(event) : event->name;
     return (event->type != EVENT_LOG || event->level >= filter->min_level) &&
-           globs_pass(&filter->names, &name, 1, false) &&
-           globs_pass(&filter->categories, event->categories.items, event->categories.count, true);
+           globs_pass(&filter->names, name) &&
+           texts_pass(&filter->categories, event->categories.items, event->categories.count, true);
 }
 
 bool filter_passes(const struct filter *filter, const struct event *event)
@@ -75,7 +86,7 @@ bool filter_passes(const struct filter *filter, const struct event *event)
     bool has_pid = filter->pids.count == 0;
     ARRAY_EACH (pid, filter->pids)
         has_pid = has_pid || (event->has_pid && event->pid == *pid);
-    return has_pid && globs_pass(&filter->processes, &event->process, 1, false) &&
+    return has_pid && globs_pass(&filter->processes, event->process) &&
            filter_passes_kind(filter, event);
 }
 

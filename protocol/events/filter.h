@@ -36,6 +36,7 @@ bool filter_passes(const struct filter *filter, const struct event *event);
 /* The same, leaving out `processes` and `pids`. */
 bool filter_passes_kind(const struct filter *filter, const struct event *event);
 
+bool globs_pass(const struct globs *globs, struct bytes text);
 void globs_free(struct globs *globs);
 void filter_free(struct filter *filter);
 

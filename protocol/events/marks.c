@@ -172,7 +172,8 @@ static void read_marker(const struct moment *moment, int64_t tid, struct bytes t
         add_mark(marks, moment, MARK_VALUE, FAMILY_KERNEL_COUNTER, id);
     else
         add_mark(marks, moment, marker.phase == 'S' || marker.phase == 'G' ? MARK_BEGIN : MARK_END,
-                 FAMILY_ATRACE, hash_text(marker.value, id));
+                 FAMILY_ATRACE, hash_text(marker.value, id))
+            ->is_unnestable = marker.phase == 'S';
 }
 
 static void read_ftrace(const struct moment *moment, struct ftrace_event event, struct marks *marks)

@@ -34,7 +34,8 @@ enum family {
 
 struct mark {
     enum mark_role role;
-    bool is_extra; /* an extra counter of a track event, with this value */
+    bool is_extra;      /* an extra counter of a track event, with this value */
+    bool is_unnestable; /* a begin that does nothing while its key has a slice open */
     double value;
     struct map_key key; /* of its stack or value */
     /* Hashes of how they are spelled, or 0 if absent. Equal means equal; different may not differ.

@@ -6,7 +6,8 @@ struct entry *pairing_begin(struct pairing *pairing, const struct moment *moment
                             const struct mark *mark)
 {
     struct account *account = ledger_account(&pairing->ledger, mark->key, moment->time);
-    return account->depth < MAX_DEPTH ? ledger_add(&pairing->ledger, account, moment, mark) : NULL;
+    const size_t most = mark->is_unnestable ? 1 : MAX_DEPTH;
+    return account->depth < most ? ledger_add(&pairing->ledger, account, moment, mark) : NULL;
 }
 
 static const struct event *read_names(struct pairing *pairing, size_t slot,

@@ -10,6 +10,8 @@
 
 #define DEFAULT_PAGE_TRACES 100
 #define MAX_PAGE_TRACES 1000
+#define DEFAULT_SEARCH_RESULTS 100
+#define DEFAULT_PAD_NS (50 * NS_PER_MS)
 #define DEFAULT_BUCKETS 100
 #define DEFAULT_TAIL_DELAY_NS (250 * NS_PER_MS)
 
@@ -35,13 +37,22 @@ static bool parse_source(struct query *query, const char *value)
     return value[0];
 }
 
+static bool parse_assignment(struct query *query, const char *text, struct label *pair)
+{
+    const size_t key_size = strcspn(text, "=");
+    if (key_size == 0 || !text[key_size])
+        return false;
+    const struct bytes key = {(const uint8_t *)text, key_size};
+    *pair = (struct label){keep(query, key), text + key_size + 1};
+    return true;
+}
+
 static bool parse_label(struct query *query, const char *value)
 {
-    const size_t key_size = strcspn(value, "=");
-    if (key_size == 0 || !value[key_size])
+    struct label label;
+    if (!parse_assignment(query, value, &label))
         return false;
-    const char *key = keep(query, (struct bytes){(const uint8_t *)value, key_size});
-    ARRAY_PUSH(query->selection.labels, (struct label){key, value + key_size + 1});
+    ARRAY_PUSH(query->selection.labels, label);
     return true;
 }
 
@@ -240,6 +251,77 @@ static bool parse_delay(struct query *query, const char *value)
     return true;
 }
 
+static bool parse_results(struct query *query, const char *value)
+{
+    return parse_count(value, MAX_SEARCH_RESULTS, &query->search.limit);
+}
+
+static bool parse_length(const char *value, int64_t *ns)
+{
+    return parse_duration(bytes_of(value), ns) ||
+           (text_parse_signed(bytes_of(value), ns) && *ns >= 0);
+}
+
+static bool parse_min_dur(struct query *query, const char *value)
+{
+    return parse_length(value, &query->search.min_duration_ns);
+}
+
+static bool parse_pad(struct query *query, const char *value)
+{
+    return parse_length(value, &query->search.pad_ns);
+}
+
+static bool parse_over(struct query *query, const char *value)
+{
+    query->search.has_over = true;
+    return parse_length(value, &query->search.over_ns);
+}
+
+static bool parse_search_from(struct query *query, const char *value)
+{
+    query->search.from.kind = EDGE_WALL;
+    return parse_moment(value, &query->search.from.ns);
+}
+
+static bool parse_search_to(struct query *query, const char *value)
+{
+    query->search.to.kind = EDGE_WALL;
+    return parse_moment(value, &query->search.to.ns);
+}
+
+static bool parse_argument(struct query *query, const char *value)
+{
+    struct label argument;
+    if (!parse_assignment(query, value, &argument))
+        return false;
+    search_options_add_argument(&query->search, argument.key, argument.value);
+    return true;
+}
+
+static bool parse_group_by(struct query *query, const char *value)
+{
+    bool ok = value[0];
+    for (struct bytes rest = bytes_of(value); ok && rest.size > 0;)
+        ok = search_options_add_grouping(&query->search, keep(query, bytes_split(&rest, ',')));
+    return ok;
+}
+
+static bool parse_sort(struct query *query, const char *value)
+{
+    struct search_options *search = &query->search;
+    struct bytes order = bytes_of(value);
+    const struct bytes name = bytes_split(&order, ':');
+    search->has_sort = true;
+    while (search->sort < MEASURE_KIND_COUNT &&
+           !bytes_equal(name, bytes_of(measure_names[search->sort])))
+        search->sort++;
+    return search->sort < MEASURE_KIND_COUNT &&
+           (!value[name.size] ||
+            parse_either(value + name.size, ":desc", ":asc", &search->is_ascending));
+}
+
+#define A_DURATION "a duration such as 16ms, or nanoseconds"
 #define A_MOMENT "Unix nanoseconds, an RFC 3339 time, or a time before now such as -30m"
 #define AN_EDGE "nanoseconds, an RFC 3339 time, 2.5s from the start or -30s from the end"
 
@@ -280,6 +362,17 @@ static const struct parameter {
     {"clock", MERGE_OPTIONS, ONCE, parse_clock, "corrected or device"},
     {"format", TAIL_OPTIONS, ONCE, parse_tail_format, "sse, ndjson or pftrace"},
     {"delay_ms", TAIL_OPTIONS, ONCE, parse_delay, "a number from 0 to 60000"},
+    {"min_dur", SEARCH_OPTIONS, ONCE, parse_min_dur, A_DURATION},
+    {"arg", SEARCH_OPTIONS, MANY, parse_argument, "KEY=VALUE"},
+    {"from", SEARCH_OPTIONS, ONCE, parse_search_from, A_MOMENT},
+    {"to", SEARCH_OPTIONS, ONCE, parse_search_to, A_MOMENT},
+    {"limit", SEARCH_OPTIONS, ONCE, parse_results, "a number from 1 to 10000"},
+    {"pad", SEARCH_OPTIONS, ONCE, parse_pad, A_DURATION},
+    {"group_by", SEARCH_OPTIONS, MANY, parse_group_by,
+     "up to 8 different ones of name, process, source, trace, label:KEY and arg:KEY"},
+    {"over", SEARCH_OPTIONS, ONCE, parse_over, A_DURATION},
+    {"sort", SEARCH_OPTIONS, ONCE, parse_sort,
+     "count, total, median, p90, p99, max or over, perhaps followed by :asc or :desc"},
 };
 
 /* Returns NULL for a broken escape, or one for a zero byte. */
@@ -344,6 +437,10 @@ bool query_parse(struct query *query, struct bytes text, unsigned groups, struct
     *query = (struct query){.limit = DEFAULT_PAGE_TRACES,
                             .buckets = DEFAULT_BUCKETS,
                             .tail.delay_ns = DEFAULT_TAIL_DELAY_NS};
+    query->search = (struct search_options){.selection = &query->selection,
+                                            .filter = &query->filter,
+                                            .pad_ns = DEFAULT_PAD_NS,
+                                            .limit = DEFAULT_SEARCH_RESULTS};
     while (text.size > 0) {
         const struct bytes pair = bytes_split(&text, '&');
         if (pair.size > 0 && !parse_pair(query, pair, groups, seen, error))
@@ -362,6 +459,7 @@ void query_free(struct query *query)
     ARRAY_FREE(query->selection.sources);
     ARRAY_FREE(query->selection.labels);
     filter_free(&query->filter);
+    search_options_free(&query->search);
     ARRAY_EACH (string, query->strings)
         free(*string);
     ARRAY_FREE(query->strings);

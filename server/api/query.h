@@ -1,6 +1,7 @@
 /* The parameters in a URL's query, checked and turned into what the store takes. */
 #pragma once
 
+#include "storage/find/options.h"
 #include "storage/ingest.h"
 #include "storage/read/download.h"
 #include "storage/tail/tail.h"
@@ -15,6 +16,7 @@ enum parameter_group {
     MERGE_OPTIONS = 1 << 5,
     TAIL_OPTIONS = 1 << 6,
     ACTIVITY_OPTIONS = 1 << 7,
+    SEARCH_OPTIONS = 1 << 8,
 };
 
 /* It points into itself, so it must not move. */
@@ -25,6 +27,7 @@ struct query {
     size_t buckets;
     struct download_options download;
     struct tail_options tail;
+    struct search_options search;
     struct filter filter;
     ARRAY(char *) strings; /* that the above borrow */
 };

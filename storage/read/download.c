@@ -2,14 +2,11 @@
  * nothing to merge. An exporter may then want some traces a second time. */
 #include "storage/read/download.h"
 
+#include "storage/read/allowance.h"
 #include "storage/read/source.h"
 
 #define BYTES_PER_TURN (512 * KIB)
-#define WORK_PER_TURN (4 * MIB)
 #define WORK_OF_OPENING (32 * KIB)
-
-/* What a download is taken to need before it shows otherwise. */
-#define STARTING_MEMORY_BYTES (2 * MIB)
 
 struct member {
     struct heap_node node;
@@ -34,14 +31,8 @@ struct download {
     size_t prepared;
     bool is_begun;
     struct heap heap;
-    size_t memory; /* as last added to the store's total */
+    struct allowance allowance;
 };
-
-static void account(struct download *download, size_t memory)
-{
-    download->store->read_bytes += memory - download->memory;
-    download->memory = memory;
-}
 
 static struct download *download_new(struct store *store, const struct download_options *options,
                                      struct error *error)
@@ -50,16 +41,14 @@ static struct download *download_new(struct store *store, const struct download_
         error_set(error, ERROR_BAD_REQUEST, "compact=1 needs format=json");
         return NULL;
     }
-    if (store->read_bytes > 0 && store->read_bytes + STARTING_MEMORY_BYTES > READ_SHARE(store)) {
-        error_set(error, ERROR_UNAVAILABLE,
-                  "memory_budget: other downloads are using all the memory for reads");
+    struct allowance allowance;
+    if (!allowance_open(&allowance, store, error))
         return NULL;
-    }
     struct download *download = NEW(struct download);
     download->store = store;
     download->options = *options;
     workspace_init(&download->workspace, READ_SHARE(store));
-    account(download, STARTING_MEMORY_BYTES);
+    download->allowance = allowance;
     return download;
 }
 
@@ -113,17 +102,15 @@ struct download *download_trace(struct store *store, struct trace_id id,
                                                                    &download->placements, error));
 }
 
-/* A merge that silently lacked a trace that was asked for by id would mislead. */
-static bool check_found(struct store *store, const struct selection *selection,
-                        const struct trace_list *list, struct error *error)
+bool ids_exist(struct store *store, const struct selection *selection, struct error *error)
 {
-    for (size_t i = 0; list->traces.count < selection->ids.count && i < selection->ids.count; i++) {
-        StoredTrace *trace = store_describe(store, selection->ids.items[i], error);
+    ARRAY_EACH (id, selection->ids) {
+        StoredTrace *trace = store_describe(store, *id, error);
         if (!trace)
             return false;
         MESSAGE_FREE(trace);
     }
-    return list->traces.count > 0 || FAIL(error, ERROR_NOT_FOUND, "no trace matches the selectors");
+    return true;
 }
 
 struct download *download_merge(struct store *store, const struct selection *selection,
@@ -137,7 +124,8 @@ struct download *download_merge(struct store *store, const struct selection *sel
         store_list(store, selection, (struct list_cursor){0}, MAX_MERGED_TRACES, &list, error) &&
         (!list.has_more || FAIL(error, ERROR_LIMIT, "max_merged_traces: more than %d traces match",
                                 MAX_MERGED_TRACES)) &&
-        check_found(store, selection, &list, error) &&
+        ids_exist(store, selection, error) &&
+        (list.traces.count > 0 || FAIL(error, ERROR_NOT_FOUND, "no trace matches the selectors")) &&
         place_merge(&list, options, &download->placements, error);
     if (ok)
         download->subject = MESSAGE_COPY(StoredTrace, list.traces.items[0]);
@@ -272,11 +260,7 @@ static bool check_members(struct download *download, struct error *error)
             source ? source_memory(source) + open_slices_memory(&download->members[i].part.slices)
                    : 0;
     }
-    account(download, MAX(memory, STARTING_MEMORY_BYTES));
-    const struct store *store = download->store;
-    return store->read_bytes <= store->options.memory_bytes || memory <= READ_SHARE(store) / 8 ||
-           FAIL(error, ERROR_UNAVAILABLE,
-                "memory_budget: this download needs more memory than the server has free");
+    return allowance_use(&download->allowance, memory, "download", error);
 }
 
 bool download_read(struct download *download, struct buffer *out, bool *is_done,
@@ -315,7 +299,7 @@ void download_close(struct download *download)
             end_member(&download->members[i], NULL, &ignored);
     if (download->exporter)
         download->exporter->format->free(download->exporter);
-    account(download, 0);
+    allowance_close(&download->allowance);
     snapshot_close(download->first);
     heap_free(&download->heap);
     free(download->members);

@@ -51,6 +51,10 @@ struct download *download_trace(struct store *store, struct trace_id id,
 struct download *download_merge(struct store *store, const struct selection *selection,
                                 const struct download_options *options, struct error *error);
 
+/* Fails with ERROR_NOT_FOUND unless there is a trace for each id. A result that silently lacked one
+ * would mislead. */
+bool ids_exist(struct store *store, const struct selection *selection, struct error *error);
+
 /* The first or only trace, borrowed. */
 const StoredTrace *download_subject(const struct download *download);
 

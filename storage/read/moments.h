@@ -11,6 +11,7 @@ struct moments {
     struct bundle *bundle; /* where the current moment is, unless it is at the cursor */
     struct moment moment;
     const struct page *page; /* that it came from */
+    bool skips_bundles;      /* plan_window() adds none of their pages */
     bool is_current;
     uint64_t bundle_count;
 };

@@ -20,6 +20,13 @@ struct output {
     /* Optional, for a format that takes events: it sees the records of STREAM_CONTEXT. */
     void (*note_context)(struct output *output, const struct record *record);
 
+    /* A search takes these two instead: each begin inside the window once it has ended, and every
+     * moment there that is neither begin nor end. `end` is NULL if its parent's end cut it. */
+    void (*write_pair)(struct output *output, const struct record *begin, const struct moment *end,
+                       int64_t end_time);
+    void (*write_single)(struct output *output, const struct moment *moment);
+    bool skips_bundles; /* a search that has no use for them */
+
     /* Writes whatever comes last unless `out` is NULL, and frees the output. */
     void (*close)(struct output *output);
 };

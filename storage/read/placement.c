@@ -1,6 +1,7 @@
 #include "storage/read/placement.h"
 
 #include "storage/read/wall_time.h"
+#include "storage/write/labels.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -53,17 +54,21 @@ static struct window shift_window(struct window window, int64_t by)
                            window.to == INT64_MAX ? INT64_MAX : saturating_sub(window.to, by)};
 }
 
-bool place_trace(const StoredTrace *trace, const struct download_options *options,
-                 struct placements *placements, struct error *error)
+struct placement placement_of(const StoredTrace *trace, const struct download_options *options)
 {
     const TraceFacts *facts = trace->facts;
     const struct window guess = resolve_window(options, facts->start_ns, facts->end_ns,
                                                wall_offset_at(trace, INT64_MAX).offset_ns);
     const int64_t offset = wall_offset_at(trace, focus_of(guess)).offset_ns;
     const struct window window = resolve_window(options, facts->start_ns, facts->end_ns, offset);
-    ARRAY_PUSH(placements->traces,
-               (struct placement){trace_id_of(trace->id), NULL, offset, window});
-    return check_window(window, error);
+    return (struct placement){trace_id_of(trace->id), NULL, offset, window};
+}
+
+bool place_trace(const StoredTrace *trace, const struct download_options *options,
+                 struct placements *placements, struct error *error)
+{
+    ARRAY_PUSH(placements->traces, placement_of(trace, options));
+    return check_window(ARRAY_LAST(placements->traces).window, error);
 }
 
 struct group {
@@ -165,11 +170,8 @@ static uint64_t *uses_of(struct names *names, struct bytes name)
 
 static char *choose_name(struct names *names, const StoredTrace *trace, const char *label)
 {
-    const char *stem = trace->source;
-    for (size_t i = 0; label && i < trace->settings->n_labels; i++)
-        if (strcmp(trace->settings->labels[i]->key, label) == 0 &&
-            trace->settings->labels[i]->value[0] != 0)
-            stem = trace->settings->labels[i]->value;
+    const char *value = label ? label_value(trace->settings, label) : NULL;
+    const char *stem = value && value[0] ? value : trace->source;
     struct buffer name = {0};
     buffer_append(&name, bytes_of(stem));
     while ((*uses_of(names, buffer_bytes(&name)))++ > 0) {

@@ -16,6 +16,9 @@ struct placements {
     int64_t start_ns; /* of a merge's first event */
 };
 
+/* Of a trace that is read alone. */
+struct placement placement_of(const StoredTrace *trace, const struct download_options *options);
+
 /* Both fail if the window ends before it starts. */
 bool place_trace(const StoredTrace *trace, const struct download_options *options,
                  struct placements *placements, struct error *error);

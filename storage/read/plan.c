@@ -256,7 +256,8 @@ void plan_window(struct plan *plan, struct window window, struct moments *moment
         spread_liveness(&planner);
     }
     ARRAY_EACH (page, snapshot->pages.pages)
-        if (is_needed(&planner, page))
+        if (is_needed(&planner, page) &&
+            !(moments->skips_bundles && page->stream == STREAM_BUNDLES))
             cursor_add_page(&moments->cursor, page);
     MAP_EACH (known, planner.keys) {
         ARRAY_FREE(known->steps);

@@ -20,6 +20,7 @@ struct selector {
     struct window window;
     const struct filter *filter;
     bool pairs; /* else every moment is simply written */
+    bool cuts;  /* slices that outlast their parent; imported ones get other lanes instead */
 
     enum stage stage;
     struct cursor carried;
@@ -61,6 +62,7 @@ struct selector *selector_new(struct definitions *definitions, struct directory 
     selector->window = window;
     selector->filter = filter_is_empty(filter) ? NULL : filter;
     selector->pairs = selector->filter || !window_is_whole(window) || output->needs_pairs;
+    selector->cuts = !output->write_pair || !definitions->snapshot->trace->facts->is_json;
     selector->pairing = (struct pairing){.intervals = &definitions->source, .directory = directory};
     cursor_init(&selector->carried, definitions->snapshot, definitions->workspace,
                 CURSOR_BY_ARRIVAL);
@@ -68,6 +70,8 @@ struct selector *selector_new(struct definitions *definitions, struct directory 
         if (page->has_carried && page->stream < STREAM_COUNT && output->write_record)
             cursor_add_page(&selector->carried, page);
     moments_init(&selector->moments, definitions->snapshot, definitions->workspace);
+    selector->moments.bundles.skips_wakings = output->write_pair != NULL;
+    selector->moments.skips_bundles = output->skips_bundles;
     selector->names = (struct track_names){.directory = directory, .definitions = definitions};
     selector->tangles.names = &selector->names;
     selector->earlier.note = note_earlier;
@@ -190,7 +194,9 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
     if (mark->role > MARK_END)
         return passes;
     struct record stand_in;
-    const size_t cut = tangles_cut(&selector->tangles, pairing, moment, mark, &stand_in);
+    const size_t cut = !selector->cuts ? 0
+                                       : tangles_cut(&selector->tangles, pairing, moment, mark,
+                                                     selector->output, &stand_in);
     selector->open_slices -= cut;
     if (cut > 0 && is_replayed && !passes)
         write_record(selector, &stand_in);
@@ -200,13 +206,20 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
             begin->is_wanted = passes;
         note_pair(selector, begin);
         selector->open_slices += begin && passes;
+        if (begin && passes && selector->output->write_pair)
+            definitions_hold(selector->definitions, moment->record->interval);
         return passes;
     }
     const struct entry *begin = pairing_end(pairing, moment, mark);
-    const bool is_among_wanted = tangles_note_end(&selector->tangles, pairing, moment, mark, begin,
-                                                  is_replayed && selector->stage == BEFORE);
+    const bool is_among_wanted =
+        selector->cuts && tangles_note_end(&selector->tangles, pairing, moment, mark, begin,
+                                           is_replayed && selector->stage == BEFORE);
     note_pair(selector, begin);
     selector->open_slices -= begin && begin->is_wanted;
+    if (begin && begin->is_wanted && selector->output->write_pair) {
+        selector->output->write_pair(selector->output, &begin->record, moment, moment->time);
+        definitions_used(selector->definitions, begin->record.interval);
+    }
     return begin ? begin->is_wanted : passes || (is_among_wanted && is_replayed);
 }
 
@@ -261,7 +274,8 @@ bool selector_prepare(struct selector *selector)
         advance(selector);
         return true;
     }
-    selector->opening = ledger_list(&selector->pairing.ledger);
+    if (!selector->output->write_pair)
+        selector->opening = ledger_list(&selector->pairing.ledger);
     selector->stage = OPENING;
     return false;
 }
@@ -297,11 +311,7 @@ static void write_outside(struct selector *selector, const struct record *record
 static void write_opening(struct selector *selector, struct entry *entry)
 {
     struct bundle_queue queue = {0};
-    struct moment moment = moment_of(&entry->record);
-    if (bundle_can_be_cut(&entry->record)) {
-        bundle_queue_push(&queue, &entry->record, 0, 0);
-        moment = bundle_moment(bundle_queue_top(&queue));
-    }
+    const struct moment moment = bundle_queue_reopen(&queue, &entry->record);
     const enum family family = key_family(entry->mark.key);
     bool is_event = false;
     entry->is_wanted = examine(selector, &moment, &is_event);
@@ -352,6 +362,16 @@ static void select_inside(struct selector *selector, const struct moment *moment
     }
 }
 
+static void search_inside(struct selector *selector, const struct moment *moment)
+{
+    struct marks marks;
+    marks_read(moment, &marks);
+    if (marks.count > 0 && marks.items[0].role != MARK_VALUE)
+        pair(selector, moment, &marks.items[0], true);
+    if (marks.count == 0 || marks.items[0].role > MARK_END)
+        selector->output->write_single(selector->output, moment);
+}
+
 static void select_after(struct selector *selector, const struct moment *moment)
 {
     struct marks marks;
@@ -390,6 +410,6 @@ void selector_step(struct selector *selector)
     if (moment->time >= selector->window.to && selector->window.to != INT64_MAX)
         select_after(selector, moment);
     else if (selector->moments.page->stream != STREAM_SUMMARY)
-        select_inside(selector, moment);
+        (selector->output->write_pair ? search_inside : select_inside)(selector, moment);
     advance(selector);
 }

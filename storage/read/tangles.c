@@ -89,7 +89,7 @@ static const struct map_key *key_to_cut(struct tangles *tangles, struct pairing 
 }
 
 size_t tangles_cut(struct tangles *tangles, struct pairing *pairing, const struct moment *moment,
-                   const struct mark *mark, struct record *stand_in)
+                   const struct mark *mark, struct output *output, struct record *stand_in)
 {
     const struct map_key *found = key_to_cut(tangles, pairing, moment, mark);
     const struct map_key key = found ? *found : mark->key;
@@ -98,8 +98,12 @@ size_t tangles_cut(struct tangles *tangles, struct pairing *pairing, const struc
         return 0;
     size_t wanted = 0;
     struct account *account = MAP_FIND(pairing->ledger.accounts, key);
-    for (; account && account->depth > tangle->depth; account_remove(account, account->depth - 1))
-        wanted += account->entries.items[account->depth - 1].is_wanted;
+    for (; account && account->depth > tangle->depth; account_remove(account, account->depth - 1)) {
+        const struct entry *child = &account->entries.items[account->depth - 1];
+        wanted += child->is_wanted;
+        if (child->is_wanted && output->write_pair)
+            output->write_pair(output, &child->record, NULL, tangle->end.record.time);
+    }
     forget(tangles, pairing, key);
     buffer_free(&tangles->last_end.storage);
     tangles->last_end = tangle->end;

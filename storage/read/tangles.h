@@ -27,7 +27,7 @@ bool tangles_note_end(struct tangles *tangles, struct pairing *pairing, const st
 
 /* Call before pairing a begin or an end. Closes the slices that it cuts, and returns how many of
  * them were wanted. If any were, `stand_in` is an end that cuts them too; it lasts until the next
- * call. */
+ * call. An output that takes pairs is given them. */
 size_t tangles_cut(struct tangles *tangles, struct pairing *pairing, const struct moment *moment,
-                   const struct mark *mark, struct record *stand_in);
+                   const struct mark *mark, struct output *output, struct record *stand_in);
 void tangles_free(struct tangles *tangles);

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "protocol/base/buffer.h"
+#include "protocol/base/limits.h"
 #include "protocol/base/list.h"
+
+#define WORK_PER_TURN (4 * MIB)
 
 struct workspace {
     size_t page_budget; /* for the rows that cursors hold */
