@@ -54,7 +54,7 @@ struct command {
 };
 
 extern const struct command push_command, ls_command, show_command, get_command, tail_command,
-    open_command, edit_command, rm_command;
+    find_command, open_command, edit_command, rm_command;
 extern const struct flag_group common_flags, selector_flags, filter_flags;
 
 /* Fails after saying what is wrong. */

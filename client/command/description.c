@@ -1,5 +1,6 @@
 #include "client/command/description.h"
 
+#include "client/command/table.h"
 #include "client/command/terminal.h"
 #include "client/command/units.h"
 #include "protocol/base/memory.h"
@@ -154,66 +155,29 @@ void description_print(const json_t *trace)
     buffer_free(&value);
 }
 
-enum column {
-    COLUMN_ID,
-    COLUMN_SOURCE,
-    COLUMN_STATE,
-    COLUMN_RECEIVED,
-    COLUMN_DURATION,
-    COLUMN_SIZE,
-    COLUMN_LABELS,
-    COLUMN_COUNT
-};
-
-#define MAX_COLUMN_WIDTH 40 /* a longer cell shifts only its own row */
-
-struct row {
-    struct buffer cells[COLUMN_COUNT];
-};
-
-static void fill_row(struct buffer *cells, const json_t *trace)
+static void add_row(struct table *table, const json_t *trace)
 {
     int64_t start = 0;
     int64_t end = 0;
     const bool has_events = ns_at(trace, "start_ns", &start) && ns_at(trace, "end_ns", &end);
-    buffer_append(&cells[COLUMN_ID], bytes_of(text_at(trace, "id")));
-    buffer_append(&cells[COLUMN_SOURCE], bytes_of(text_at(trace, "source")));
-    buffer_append(&cells[COLUMN_STATE], bytes_of(text_at(trace, "state")));
-    append_received(&cells[COLUMN_RECEIVED], trace);
-    buffer_printf(&cells[COLUMN_DURATION], "%s",
+    table_add_text(table, bytes_of(text_at(trace, "id")));
+    table_add_text(table, bytes_of(text_at(trace, "source")));
+    table_add_text(table, bytes_of(text_at(trace, "state")));
+    append_received(table_add_cell(table), trace);
+    buffer_printf(table_add_cell(table), "%s",
                   has_events ? format_duration(saturating_sub(end, start)).text : "-");
-    buffer_printf(&cells[COLUMN_SIZE], "%s", format_size(count_at(trace, "bytes_received")).text);
-    append_labels(&cells[COLUMN_LABELS], trace);
+    buffer_printf(table_add_cell(table), "%s", format_size(count_at(trace, "bytes_received")).text);
+    append_labels(table_add_cell(table), trace);
 }
 
 void description_print_table(const json_t *traces)
 {
-    static const char *const titles[COLUMN_COUNT] = {"ID",       "SOURCE", "STATE", "RECEIVED",
-                                                     "DURATION", "SIZE",   "LABELS"};
-    const size_t count = json_array_size(traces) + 1;
-    struct row *rows = memory_zeroed(count, sizeof *rows);
-    size_t widths[COLUMN_COUNT] = {0};
-    for (size_t i = 1; i < count; i++)
-        fill_row(rows[i].cells, json_array_get(traces, i - 1));
-    for (size_t column = 0; column < COLUMN_COUNT; column++) {
-        buffer_append(&rows[0].cells[column], bytes_of(titles[column]));
-        for (size_t i = 0; i < count; i++) {
-            const size_t width = printed_width(buffer_string(&rows[i].cells[column]));
-            widths[column] = MAX(widths[column], MIN(width, MAX_COLUMN_WIDTH));
-        }
-    }
-    struct buffer line = {0};
-    for (size_t i = 0; i < count; i++) {
-        line.size = 0;
-        for (size_t column = 0; column < COLUMN_COUNT; column++) {
-            append_padded(&line, buffer_string(&rows[i].cells[column]), widths[column]);
-            buffer_append(&line, BYTES("  "));
-            buffer_free(&rows[i].cells[column]);
-        }
-        while (line.size > 0 && line.data[line.size - 1] == ' ')
-            line.size--;
-        puts(buffer_string(&line));
-    }
-    buffer_free(&line);
-    free(rows);
+    static const char *const titles[] = {"ID",       "SOURCE", "STATE", "RECEIVED",
+                                         "DURATION", "SIZE",   "LABELS"};
+    struct table table = {0};
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        table_add_column(&table, bytes_of(titles[i]), false);
+    for (size_t i = 0; i < json_array_size(traces); i++)
+        add_row(&table, json_array_get(traces, i));
+    table_print(&table);
 }

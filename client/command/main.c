@@ -8,8 +8,8 @@
 static const struct command *const commands[] = {
     &push_command,
 #ifndef ONLY_PUSH
-    &ls_command,   &show_command, &get_command, &tail_command,
-    &open_command, &edit_command, &rm_command,
+    &ls_command,   &show_command, &get_command,  &tail_command,
+    &find_command, &open_command, &edit_command, &rm_command,
 #endif
 };
 

@@ -3,6 +3,7 @@
 
 #include "protocol/output/json_text.h"
 #include "protocol/wire/encoder.h"
+#include "storage/find/arguments.h"
 #include "storage/find/hits.h"
 #include "storage/write/labels.h"
 

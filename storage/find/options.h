@@ -1,7 +1,6 @@
 /* What a search asks for. docs/find.md gives the meaning of each part. */
 #pragma once
 
-#include "protocol/import/json/tokens.h"
 #include "storage/read/download.h"
 
 #define MAX_SEARCH_RESULTS 10000
@@ -64,7 +63,3 @@ bool search_options_add_grouping(struct search_options *options, const char *tit
 /* Fails if parts of it contradict each other. */
 bool search_options_check(const struct search_options *options, struct error *error);
 void search_options_free(struct search_options *options);
-
-/* `arguments` is a JSON object, or NULL. The result has no data if it has no such member. */
-struct bytes argument_value(const struct token *arguments, const char *key);
-bool arguments_pass(const struct search_options *options, const struct token *arguments);
