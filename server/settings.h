@@ -22,6 +22,15 @@ struct settings {
     int64_t retain_bytes;
     int64_t idle_ns;
 
+    const char *store;
+    const char *store_endpoint;
+    const char *store_region;
+    const char *store_credentials;
+    int64_t is_keeper;
+    int64_t follow_ns;
+    int64_t grace_ns;
+    int64_t cache_bytes;
+
     const char *tls_cert;
     const char *tls_key;
     int64_t allows_plaintext;
@@ -64,3 +73,7 @@ bool settings_open_data(const struct settings *settings, struct store_options *o
 void settings_close_data(struct store_options *options);
 /* The disk that has TOKEN_FOLDER, which a server and the token commands may use at once. */
 struct disk *settings_open_tokens(const struct settings *settings, struct error *error);
+/* Exchanges that folder's files with the bucket of `s3`, which is NULL for a lone server. */
+bool settings_share_tokens(struct disk *disk, struct s3 *s3, struct error *error);
+/* Leaves `*s3` NULL if there is no store. The caller closes it. */
+bool settings_open_store(const struct settings *settings, struct s3 **s3, struct error *error);

@@ -73,6 +73,10 @@ static bool run(const struct settings *settings, bool (*work)(struct upkeep *, s
                 struct error *error)
 {
     struct upkeep upkeep = {.host = {host_now_ns, host_progressed, host_report}};
+    if (settings->store)
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "this command is for a lone server: nodes compact as they run, and check what "
+                    "they read");
     struct buffer packs = {0};
     buffer_printf(&packs, "%s/" PACK_FOLDER, settings->data);
     const bool exists = access(buffer_string(&packs), F_OK) == 0;

@@ -1,5 +1,6 @@
 #include "storage/store.h"
 
+#include "storage/find/digests.h"
 #include "storage/node/node.h"
 #include "storage/tail/hub.h"
 #include "storage/write/labels.h"
@@ -18,6 +19,7 @@ static void store_free(struct store *store)
     MAP_FREE(store->by_key);
     MAP_FREE(store->dead_since);
     ARRAY_FREE(store->ungathered.ids);
+    digests_free(store->digests);
     journal_free(store->journal);
     catalog_close(store->catalog);
     node_free(store->node);
@@ -34,6 +36,7 @@ static struct store *open_with(const struct store_options *options, const char *
 {
     struct store *store = NEW(struct store);
     store->options = *options;
+    store->digests = digests_new(store);
     store->observer = &hub_new(store)->observer;
     pthread_mutex_init(&store->lock, NULL);
     pthread_mutex_init(&store->pin_lock, NULL);

@@ -87,8 +87,6 @@ uint64_t store_request_round(struct store *store, struct bytes upload_key);
 uint64_t store_rounds(const struct store *store);
 /* The bucket is failing, so there is no use in waiting for it. */
 bool store_is_cut_off(const struct store *store);
-/* Of packs that have yet to be uploaded. */
-uint64_t store_unshared_bytes(struct store *store);
 
 enum store_pressure {
     PRESSURE_NONE,

@@ -1,11 +1,11 @@
 #include "storage/usage.h"
 
-#include "storage/write/core.h"
+#include "storage/node/node.h"
 
 struct store_usage store_usage(const struct store *store)
 {
     struct disk *disk = store->options.disk;
-    return (struct store_usage){
+    struct store_usage usage = {
         .unsaved_bytes = store->unsaved_bytes,
         .state_bytes = store->state_bytes,
         .read_bytes = store->read_bytes,
@@ -15,4 +15,7 @@ struct store_usage store_usage(const struct store *store)
         .free_bytes = disk->free_bytes(disk),
         .is_failing = store->is_commit_failing || store->is_checkpoint_failing,
     };
+    if (store->node)
+        node_add_usage(store->node, &usage);
+    return usage;
 }

@@ -3,10 +3,11 @@
 #include "protocol/base/bytes.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 
 #define FATAL_COUNT 3
 
-static volatile sig_atomic_t count;
+static atomic_int count;
 static volatile sig_atomic_t last;
 
 static void on_signal(int number)

@@ -8,6 +8,7 @@
 #include "protocol/input/framer.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 enum tail_format {
@@ -17,6 +18,7 @@ enum tail_format {
     TAIL_FORMAT_COUNT
 };
 
+/* Of one server. */
 struct tail {
     struct sink sink;
     enum tail_format format;
@@ -25,7 +27,16 @@ struct tail {
     struct framer framer;
     struct buffer line; /* the part that has come of the next one */
     struct buffer out;
+
+    struct address server;
+    struct api *api;
+    struct buffer target;
+    bool has_company; /* other servers are being tailed too */
+    pthread_t thread;
+    int exit_code;
 };
+
+static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void add_line(struct tail *tail, struct bytes line)
 {
@@ -80,27 +91,72 @@ static bool write_events(struct sink *sink, struct bytes bytes, struct error *er
         add_lines(tail, bytes);
     else if (!add_packets(tail, bytes, error))
         return false;
-    return file_write(tail->file, buffer_bytes(&tail->out)) ||
-           FAIL_ERRNO(error, "cannot write the events");
+    pthread_mutex_lock(&output_lock);
+    const bool ok = file_write(tail->file, buffer_bytes(&tail->out)) ||
+                    FAIL_ERRNO(error, "cannot write the events");
+    pthread_mutex_unlock(&output_lock);
+    return ok;
 }
 
-static int follow(struct tail *tail, const struct arguments *arguments)
+static void *follow(void *argument)
 {
-    struct buffer target = {0};
-    buffer_printf(&target, "/v1/tail?format=%s",
-                  tail->format == TAIL_PFTRACE ? "pftrace" : "ndjson");
-    target_add_arguments(&target, arguments, true);
-    struct api *api = api_new(&arguments->server);
+    struct tail *tail = argument;
     struct error error;
-    signals_catch();
-    if (api_get(api, &target, &tail->sink, &error))
+    if (api_get(tail->api, &tail->target, &tail->sink, &error))
         error_set(&error, ERROR_UNAVAILABLE, "the server ended the tail");
-    api_free(api);
-    buffer_free(&target);
-    buffer_free(&tail->framer.carry);
-    buffer_free(&tail->line);
-    buffer_free(&tail->out);
-    return signals_count() > 0 ? EXIT_OK : exit_failure(&error);
+    if (tail->has_company)
+        error_prefix(&error, "no more from %s", tail->server.url);
+    pthread_mutex_lock(&output_lock);
+    tail->exit_code = signals_count() > 0 ? EXIT_OK : exit_failure(&error);
+    pthread_mutex_unlock(&output_lock);
+    return NULL;
+}
+
+struct servers {
+    ARRAY(struct address) list;
+};
+
+static bool has_server(const struct servers *servers, const struct address *server)
+{
+    ARRAY_EACH (known, servers->list)
+        if (strcmp(known->url, server->url) == 0)
+            return true;
+    return false;
+}
+
+/* The others go on when one ends. The first is followed here, where a signal ends its wait. */
+static int follow_all(const struct tail *model, const struct servers *servers,
+                      const struct arguments *arguments)
+{
+    const size_t count = servers->list.count;
+    struct tail *tails = memory_zeroed(count, sizeof *tails);
+    for (size_t i = 0; i < count; i++) {
+        struct tail *tail = &tails[i];
+        *tail = *model;
+        tail->server = servers->list.items[i];
+        tail->api = api_new(&tail->server);
+        tail->has_company = count > 1;
+        buffer_printf(&tail->target, "/v1/tail?format=%s",
+                      tail->format == TAIL_PFTRACE ? "pftrace" : "ndjson");
+        target_add_arguments(&tail->target, arguments, true);
+    }
+    signals_catch();
+    for (size_t i = 1; i < count; i++)
+        tails[i].thread = thread_start_quiet(follow, &tails[i]);
+    follow(&tails[0]);
+    for (size_t i = 1; i < count; i++)
+        pthread_join(tails[i].thread, NULL);
+    int exit_code = EXIT_OK;
+    for (struct tail *tail = tails; tail < tails + count; tail++) {
+        exit_code = exit_code != EXIT_OK ? exit_code : tail->exit_code;
+        api_free(tail->api);
+        buffer_free(&tail->target);
+        buffer_free(&tail->framer.carry);
+        buffer_free(&tail->line);
+        buffer_free(&tail->out);
+    }
+    free(tails);
+    return exit_code;
 }
 
 static enum tail_format choose_format(const struct arguments *arguments, const char *path,
@@ -119,7 +175,7 @@ static enum tail_format choose_format(const struct arguments *arguments, const c
     return format;
 }
 
-static int run_tail(const struct arguments *arguments)
+static int tail_servers(const struct arguments *arguments, struct servers servers)
 {
     const char *path = flag_value(arguments, "output");
     if (path && strcmp(path, "-") == 0)
@@ -135,6 +191,8 @@ static int run_tail(const struct arguments *arguments)
         return exit_usage(arguments, "--format is text, ndjson or pftrace");
     if (tail.format == TAIL_PFTRACE && is_terminal)
         return exit_usage(arguments, "pftrace is binary: use -o FILE, or a pipe");
+    if (tail.format == TAIL_PFTRACE && servers.list.count > 1)
+        return exit_usage(arguments, "pftrace takes one server: for several, get a merge");
     tail.file =
         path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE) : STDOUT_FILENO;
     if (tail.file < 0) {
@@ -142,9 +200,28 @@ static int run_tail(const struct arguments *arguments)
         (void)FAIL_ERRNO(&error, "cannot write %s", path);
         return exit_failure(&error);
     }
-    const int exit_code = follow(&tail, arguments);
+    const int exit_code = follow_all(&tail, &servers, arguments);
     if (path)
         close(tail.file);
+    return exit_code;
+}
+
+static int run_tail(const struct arguments *arguments)
+{
+    struct servers servers = {0};
+    struct error error = {0};
+    ARRAY_EACH (flag, arguments->flags) {
+        struct address server;
+        if (strcmp(flag->name, "server") == 0 &&
+            address_parse(flag->value, arguments->server.credentials, &server, &error) &&
+            !has_server(&servers, &server))
+            ARRAY_PUSH(servers.list, server);
+    }
+    if (servers.list.count == 0)
+        ARRAY_PUSH(servers.list, arguments->server);
+    const int exit_code = error.code == ERROR_NONE ? tail_servers(arguments, servers)
+                                                   : exit_usage(arguments, "%s", error.message);
+    ARRAY_FREE(servers.list);
     return exit_code;
 }
 
@@ -167,7 +244,7 @@ static const struct flag_group order_flags = {
 const struct command tail_command = {
     .name = "tail",
     .synopsis = "[ID]... [SELECTOR]... [OPTION]...",
-    .summary = "Print events as they arrive, until interrupted",
+    .summary = "Print events as they arrive, until interrupted; --server may be repeated",
     .run = run_tail,
     .groups = {&tail_flags, &order_flags, &filter_flags, &selector_flags, &common_flags},
 };

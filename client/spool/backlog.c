@@ -1,5 +1,6 @@
-/* The stream lies in segments, which are named by their offset and removed once acknowledged. A
- * segment is a run of records, each a header of five little-endian 64-bit words and a zstd frame:
+/* The stream lies in segments, which are named by their offset and removed once the server has them
+ * for good. A segment is a run of records, each a header of five little-endian 64-bit words and a
+ * zstd frame:
  *
  *     checksum of the rest, offset, prefix hash at that offset, plain size, frame size
  *
@@ -61,6 +62,7 @@ struct backlog {
     struct feed_status status;
     uint64_t whole_length; /* as in the tally */
     struct error cut;
+    bool is_crowded; /* the spool is half full */
 
     /* The writer's. */
     int output; /* the last segment, or -1 if that is full */
@@ -73,6 +75,7 @@ struct backlog {
     uint64_t safe;   /* everything before it is acknowledged or synced */
     uint64_t due;    /* the end of the stream a second ago */
     int64_t due_ns;
+    uint64_t spared_from;
     uint64_t synced_tally;
 };
 
@@ -177,11 +180,22 @@ static void recover_segments(struct backlog *backlog)
     spool_names_free(&files);
 }
 
-static bool seek(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struct error *error)
+static uint64_t least_offset(struct feed *feed)
 {
     struct backlog *backlog = CONTAINER_OF(feed, struct backlog, feed);
     if (backlog->is_recovered && backlog->segments.count == 0)
         recover_segments(backlog);
+    pthread_mutex_lock(&backlog->lock);
+    const uint64_t offset =
+        backlog->segments.count > 0 ? backlog->segments.items[0].offset : backlog->end;
+    pthread_mutex_unlock(&backlog->lock);
+    return offset;
+}
+
+static bool seek(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struct error *error)
+{
+    struct backlog *backlog = CONTAINER_OF(feed, struct backlog, feed);
+    const uint64_t least = least_offset(feed);
     pthread_mutex_lock(&backlog->lock);
     const uint64_t end = backlog->end;
     uint64_t ours = backlog->end_hash;
@@ -192,7 +206,7 @@ static bool seek(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struc
     if (backlog->is_recovered && offset >= end)
         return true; /* the server has all that survived, and perhaps more */
     struct piece piece = {0};
-    const bool is_here = offset == end || read_record(backlog, &piece, &ours);
+    const bool is_here = offset == end || (offset >= least && read_record(backlog, &piece, &ours));
     buffer_free(&piece.frame);
     reader_close(&backlog->reader);
     if (!is_here && offset < end)
@@ -256,9 +270,16 @@ static void sync_unsafe(struct backlog *backlog, uint64_t due)
         backlog->synced_tally = tally;
 }
 
+static void spare(struct feed *feed, uint64_t offset)
+{
+    CONTAINER_OF(feed, struct backlog, feed)->spared_from = offset;
+}
+
 static bool take_acknowledged(struct backlog *backlog, uint64_t offset, struct segment *taken)
 {
     pthread_mutex_lock(&backlog->lock);
+    if (!backlog->is_crowded)
+        offset = MIN(offset, backlog->spared_from);
     struct segment *first = backlog->segments.items;
     const bool is_done = backlog->segments.count > 0 && first->is_full && first->end <= offset;
     if (is_done) {
@@ -298,7 +319,7 @@ static bool append_record(struct backlog *backlog, struct bytes plain)
     set_word(record->data, 4, frame.size);
     set_word(record->data, 0, checksum(record->data, frame));
 
-    const uint64_t spool_bytes = spool_usage(backlog->entry->spool).limit_bytes;
+    const struct spool_usage usage = spool_usage(backlog->entry->spool);
     const bool is_first = backlog->output < 0;
     if (is_first)
         backlog->output = openat(backlog->entry->directory, segment_name(offset).text,
@@ -314,8 +335,10 @@ static bool append_record(struct backlog *backlog, struct bytes plain)
     struct segment *segment = &ARRAY_LAST(backlog->segments);
     backlog->end = segment->end = backlog->hash.size;
     backlog->end_hash = prefix_hash_value(&backlog->hash);
+    backlog->is_crowded = usage.bytes >= usage.limit_bytes / 2;
     segment->bytes += record->size;
-    segment->is_full = segment->bytes >= MIN(spool_bytes / SEGMENTS_PER_SPOOL, MAX_SEGMENT_BYTES);
+    segment->is_full =
+        segment->bytes >= MIN(usage.limit_bytes / SEGMENTS_PER_SPOOL, MAX_SEGMENT_BYTES);
     const bool is_full = segment->is_full;
     pthread_mutex_unlock(&backlog->lock);
     if (is_full) {
@@ -395,7 +418,8 @@ static struct backlog *backlog_new(struct spool_entry *entry, struct error *erro
         return NULL;
     }
     struct backlog *backlog = NEW(struct backlog);
-    backlog->feed = (struct feed){seek, next, status, settle};
+    backlog->feed = (struct feed){seek, next, status, settle, spare, least_offset};
+    backlog->spared_from = UINT64_MAX;
     backlog->entry = entry;
     backlog->tally = tally;
     backlog->output = backlog->reader.file = -1;

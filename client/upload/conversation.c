@@ -233,8 +233,10 @@ static void on_ack(struct conversation *conversation, const UploadAck *ack)
     /* The server forgets a trace with no packets, so until it has some nothing is safe there. */
     if (ack->has_packets) {
         publish_id(conversation);
-        if (conversation->feed->settle)
+        if (conversation->feed->settle) {
+            conversation->feed->spare(conversation->feed, ack->shared_offset);
             conversation->feed->settle(conversation->feed, conversation->acknowledged);
+        }
     }
     conversation->owner->changed(conversation->owner, is_progress || conversation->is_paused);
 }
@@ -283,6 +285,8 @@ static void on_connected(struct link_owner *link_owner)
     conversation->heard_ms = uv_now(conversation->pump.loop);
     UploadHello hello = *conversation->owner->request->hello;
     hello.version = UPLOAD_VERSION;
+    if (conversation->feed->least_offset)
+        hello.least_offset = conversation->feed->least_offset(conversation->feed);
     hello.token = (char *)conversation->owner->request->server.credentials.token;
     hello.realtime_ns = await_pong(conversation);
     link_send(conversation->link, FRAME(HELLO, .hello = &hello));
@@ -294,7 +298,12 @@ static void on_failed(struct link_owner *link_owner, const struct error *cause)
     struct error error = *cause;
     error_prefix(&error, "%s %s", conversation->stage > STAGE_GREETING ? "lost" : "cannot reach",
                  conversation->owner->request->server.url);
-    end(conversation, error.code == ERROR_UNAVAILABLE ? UPLOAD_RUNNING : UPLOAD_POSTPONED, &error);
+    /* Where the server is expected, a bad certificate or a stranger is a lapse or a captive portal.
+     */
+    const bool may_pass = error.code == ERROR_UNAVAILABLE ||
+                          conversation->owner->status.was_welcomed ||
+                          conversation->owner->request->waits_for_server;
+    end(conversation, may_pass ? UPLOAD_RUNNING : UPLOAD_POSTPONED, &error);
 }
 
 void conversation_tick(struct conversation *conversation)

@@ -29,7 +29,11 @@ struct feed {
     bool (*seek)(struct feed *feed, uint64_t offset, uint64_t prefix_hash, struct error *error);
     enum feed_result (*next)(struct feed *feed, struct piece *piece, struct error *error);
     struct feed_status (*status)(struct feed *feed);
-    /* The server has everything before `offset` for good. Also called every second, connected or
-     * not, for upkeep. May be NULL. */
+    /* A feed that keeps everything has none of the rest. The server has all before `offset` on its
+     * disk. Also called with 0 every second, connected or not, for upkeep. */
     void (*settle)(struct feed *feed, uint64_t offset);
+    /* Only that server has what follows `offset`, so settling should spare it if there is room. */
+    void (*spare)(struct feed *feed, uint64_t offset);
+    /* How far back it can seek. */
+    uint64_t (*least_offset)(struct feed *feed);
 };

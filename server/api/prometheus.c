@@ -123,6 +123,24 @@ static void write_resources(struct scrape *scrape, const struct api *api)
                "When the TLS certificate expires.");
 }
 
+static void write_bucket(struct scrape *scrape)
+{
+    static const char *const verbs[S3_VERB_COUNT] = {"put", "get", "list", "delete"};
+    const struct store_usage *usage = &scrape->usage;
+    single(scrape, "bucket_failing", store_is_cut_off(scrape->call->api->store),
+           "1 while the node cannot use its bucket.");
+    single(scrape, "bucket_backlog_bytes", usage->unshared_bytes,
+           "Packs that are not in the bucket yet.");
+    single(scrape, "bucket_cache_bytes", usage->cache_bytes, "Local copies from the bucket.");
+    family(scrape, "bucket_requests_total", "Requests to the object store.");
+    for (size_t verb = 0; verb < S3_VERB_COUNT; verb++)
+        sample(scrape, "verb", verbs[verb], usage->bucket.requests[verb]);
+    single(scrape, "bucket_failures_total", usage->bucket.failures, "Those of them that failed.");
+    family(scrape, "bucket_bytes_total", "Bytes of objects.");
+    sample(scrape, "verb", verbs[S3_PUT], usage->bucket.sent_bytes);
+    sample(scrape, "verb", verbs[S3_GET], usage->bucket.fetched_bytes);
+}
+
 static void write_faults(struct scrape *scrape)
 {
     family(scrape, "errors_total", "Uploads and requests that failed, by error code.");
@@ -153,6 +171,8 @@ static void reply(struct job *job)
     write_latency(scrape);
     write_load(scrape, call->api->uploads);
     write_resources(scrape, call->api);
+    if (scrape->usage.is_node)
+        write_bucket(scrape);
     write_faults(scrape);
     response_send(call->request, HTTP_STATUS_OK, "text/plain; version=0.0.4; charset=utf-8",
                   buffer_bytes(&scrape->text));

@@ -19,6 +19,7 @@ void feeder_init(struct feeder *feeder, struct store *store, const struct ingest
                     .labels = labels,
                     .label_count = request->label_count,
                     .key = {(uint8_t *)string_copy(request->key), request->key.size},
+                    .least_offset = request->least_offset,
                     .owner = request->owner,
                     .may_resume_any = request->may_resume_any},
     };

@@ -13,6 +13,12 @@
 #define WINDOW_BYTES (32 * MIB)
 #define MAX_HELLO_BYTES (2 * MAX_HEAD_BYTES) /* the labels alone may fill one */
 
+/* The stream before `offset` is wherever the ticket is. */
+struct mark {
+    uint64_t offset;
+    uint64_t ticket;
+};
+
 struct framed {
     struct sender sender;
     struct connection *connection;
@@ -21,6 +27,8 @@ struct framed {
     UploadPong hello_pong;
     bool is_welcomed;
     UploadAck ack; /* the last one sent */
+    struct mark durable;
+    struct mark unshared; /* the oldest that we watch for in the bucket */
     enum upload_pause pause;
     bool is_pause_long; /* it was the same at the last tick */
     enum upload_pause told_pause;
@@ -42,10 +50,24 @@ static void send_frame(struct framed *framed, const ServerFrame *frame)
     buffer_free(&out);
 }
 
+/* Returns whether more is in the bucket than the client has been told. */
+static bool note_sharing(struct framed *framed)
+{
+    const uint64_t ticket = store_shared(framed->uploads->store);
+    const uint64_t told = framed->ack.shared_offset;
+    if (framed->unshared.ticket <= ticket) {
+        framed->ack.shared_offset =
+            (framed->durable.ticket <= ticket ? framed->durable : framed->unshared).offset;
+        framed->unshared = framed->durable;
+    }
+    return framed->ack.shared_offset > told;
+}
+
 static void send_ack(struct framed *framed, enum upload_pause pause)
 {
     if (!framed->is_welcomed)
         return;
+    note_sharing(framed);
     framed->told_pause = pause;
     framed->ack.paused = (char *)upload_pause_reason(pause);
     SEND(framed, ACK, ack, &framed->ack);
@@ -78,6 +100,7 @@ static void send_error(struct framed *framed, const struct error *error)
 static void on_durable(struct sender *sender, const struct ingest_status *status)
 {
     struct framed *framed = CONTAINER_OF(sender, struct framed, sender);
+    framed->durable = (struct mark){status->offset, status->ticket};
     framed->ack.offset = status->offset;
     framed->ack.has_packets = status->has_packets;
     if (framed->is_welcomed) {
@@ -121,6 +144,8 @@ static void on_tick(struct connection *connection)
         connection_finish(connection);
     } else if ((pause != PAUSE_NONE || has_lifted) && !connection_has_backlog(connection)) {
         send_ack(framed, pause);
+    } else if (framed->upload && !connection_has_backlog(connection) && note_sharing(framed)) {
+        send_ack(framed, framed->told_pause);
     }
 }
 
@@ -164,7 +189,8 @@ static bool begin(struct framed *framed, const UploadHello *hello, struct error 
     const struct ingest_request request = {.source = hello->source,
                                            .labels = labels,
                                            .label_count = hello->n_labels,
-                                           .key = message_bytes(hello->key)};
+                                           .key = message_bytes(hello->key),
+                                           .least_offset = hello->least_offset};
     framed->upload =
         upload_begin(framed->uploads, &framed->sender, framed->connection, token, request, error);
     free(labels);

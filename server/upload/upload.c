@@ -69,18 +69,26 @@ static void note_latency(const struct upload *upload)
         latencies_add(&metrics.acknowledgements, uv_hrtime() - upload->awaited_ns);
 }
 
-static void on_outcome_durable(struct ticket_wait *wait)
+static void on_outcome_shared(struct ticket_wait *wait)
 {
     struct upload *upload = CONTAINER_OF(wait, struct upload, wait);
     metrics.open_uploads--;
     report_outcome(upload->way, &upload->peer, &upload->feeder);
-    note_latency(upload);
     pass_release(&upload->pass);
     list_remove(&upload->throttled_link);
     if (upload->sender)
         upload->sender->on_outcome(upload->sender, &upload->feeder.outcome);
     feeder_free(&upload->feeder);
     free(upload);
+}
+
+/* Whoever hears that an upload has ended may turn to another node for it. */
+static void on_outcome_durable(struct ticket_wait *wait)
+{
+    struct upload *upload = CONTAINER_OF(wait, struct upload, wait);
+    note_latency(upload);
+    wait->reached = on_outcome_shared;
+    tickets_await_shared(upload->uploads->tickets, wait);
 }
 
 static void on_status_durable(struct ticket_wait *wait);
@@ -217,6 +225,12 @@ static void on_revoked(struct pass *pass, const struct error *cause)
     upload_end(CONTAINER_OF(pass, struct upload, pass), cause);
 }
 
+static void on_store_ready(struct ticket_wait *wait)
+{
+    struct upload *upload = CONTAINER_OF(wait, struct upload, wait);
+    pool_submit(upload->uploads->pool, &upload->job);
+}
+
 struct upload *upload_begin(struct uploads *uploads, struct sender *sender,
                             struct connection *connection, const struct token *token,
                             struct ingest_request request, struct error *error)
@@ -243,7 +257,11 @@ struct upload *upload_begin(struct uploads *uploads, struct sender *sender,
     feeder_init(&upload->feeder, uploads->store, &request, sender->offer);
     upload->job = (struct job){.run = take_turn, .done = on_turn_done};
     upload->is_working = true;
-    pool_submit(uploads->pool, &upload->job);
+    upload->wait.reached = on_store_ready;
+    if (request.key.size > 0)
+        tickets_await_round(uploads->tickets, &upload->wait, request.key);
+    else
+        on_store_ready(&upload->wait);
     return upload;
 }
 

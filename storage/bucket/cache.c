@@ -286,6 +286,14 @@ struct disk *cache_disk(struct cache *cache)
     return &cache->disk;
 }
 
+uint64_t cache_bytes(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    const uint64_t bytes = cache->bytes;
+    pthread_mutex_unlock(&cache->lock);
+    return bytes;
+}
+
 bool cache_adopt(struct cache *cache, uint64_t pack, uint64_t size, struct error *error)
 {
     const struct disk_entry file = adopted_file(pack, size);

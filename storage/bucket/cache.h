@@ -26,6 +26,8 @@ void cache_close(struct cache *cache);
 /* It lasts as long as the cache, and has no `destroy`. */
 struct disk *cache_disk(struct cache *cache);
 
+uint64_t cache_bytes(struct cache *cache);
+
 /* Moves a pack that has been uploaded out of packs/. */
 bool cache_adopt(struct cache *cache, uint64_t pack, uint64_t size, struct error *error);
 /* Fetches all of a pack in a few requests, if it fits, ahead of many small reads. */

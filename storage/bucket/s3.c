@@ -6,7 +6,7 @@
 
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
-#include "storage/bucket/credentials.h"
+#include "storage/bucket/s3_keys.h"
 #include "storage/bucket/s3_reply.h"
 
 #include <curl/curl.h>
@@ -118,10 +118,10 @@ static bool configure(struct s3 *s3, const struct s3_options *options, struct er
     if (!is_plain || !is_plain_name(bucket))
         return FAIL(error, ERROR_BAD_REQUEST,
                     "a store is s3://BUCKET/PREFIX, in letters, digits and - _ . /");
-    struct credentials credentials = {0};
-    const bool ok = set_address(s3, options, bucket, error) &&
-                    credentials_read(s3->credentials_path, &credentials, error);
-    credentials_free(&credentials);
+    struct s3_keys keys = {0};
+    const bool ok =
+        set_address(s3, options, bucket, error) && s3_keys_read(s3->credentials_path, &keys, error);
+    s3_keys_free(&keys);
     return ok;
 }
 
@@ -244,20 +244,20 @@ static void set_target(const struct s3 *s3, CURL *curl, const struct request *re
 }
 
 static CURLcode perform(const struct s3 *s3, CURL *curl, struct request *request,
-                        struct credentials *credentials)
+                        struct s3_keys *keys)
 {
     struct buffer token = {0};
-    buffer_printf(&token, "x-amz-security-token: %s", buffer_string(&credentials->token));
+    buffer_printf(&token, "x-amz-security-token: %s", buffer_string(&keys->token));
     struct curl_slist *headers =
         memory_require(curl_slist_append(NULL, buffer_string(&request->hash)));
-    if (credentials->token.size > 0)
+    if (keys->token.size > 0)
         headers = memory_require(curl_slist_append(headers, buffer_string(&token)));
     curl_easy_reset(curl);
     set_target(s3, curl, request);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, (const char *)s3->signing.data);
-    curl_easy_setopt(curl, CURLOPT_USERNAME, buffer_string(&credentials->key_id));
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, buffer_string(&credentials->secret));
+    curl_easy_setopt(curl, CURLOPT_USERNAME, buffer_string(&keys->key_id));
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, buffer_string(&keys->secret));
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -305,12 +305,12 @@ static CURL *take_handle(struct s3 *s3)
 }
 
 /* A store that is silent or absent is not asked again, since its caller has waited enough. */
-static enum verdict try_once(struct s3 *s3, struct request *request,
-                             struct credentials *credentials, struct error *error)
+static enum verdict try_once(struct s3 *s3, struct request *request, struct s3_keys *keys,
+                             struct error *error)
 {
     CURL *curl = take_handle(s3);
     long status = 0;
-    const CURLcode result = perform(s3, curl, request, credentials);
+    const CURLcode result = perform(s3, curl, request, keys);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     enum verdict verdict = result == CURLE_OPERATION_TIMEDOUT || result == CURLE_COULDNT_CONNECT
                                ? VERDICT_FAILED
@@ -343,10 +343,10 @@ static void back_off(unsigned failures)
 static bool send_request(struct s3 *s3, struct request *request, struct error *error)
 {
     static const char *const verbs[S3_VERB_COUNT] = {"write", "read", "list", "remove"};
-    struct credentials credentials = {0};
+    struct s3_keys keys = {0};
     enum verdict verdict = VERDICT_RETRY;
     hash_body(request);
-    if (!credentials_read(s3->credentials_path, &credentials, error)) {
+    if (!s3_keys_read(s3->credentials_path, &keys, error)) {
         error->code = ERROR_UNAVAILABLE;
         verdict = VERDICT_FAILED;
     }
@@ -354,9 +354,9 @@ static bool send_request(struct s3 *s3, struct request *request, struct error *e
          verdict == VERDICT_RETRY && tries < TRIES && request->unread.code == ERROR_NONE; tries++) {
         if (tries > 0)
             back_off(tries);
-        verdict = try_once(s3, request, &credentials, error);
+        verdict = try_once(s3, request, &keys, error);
     }
-    credentials_free(&credentials);
+    s3_keys_free(&keys);
     if (request->unread.code != ERROR_NONE)
         error_set(error, ERROR_UNAVAILABLE, "%s", request->unread.message);
     return verdict == VERDICT_DONE ||

@@ -14,7 +14,7 @@ struct s3_options {
     const char *url;              /* s3://BUCKET/PREFIX */
     const char *endpoint;         /* or else AWS_ENDPOINT_URL, or else Amazon's for the region */
     const char *region;           /* or else AWS_REGION, or else us-east-1 */
-    const char *credentials_path; /* see credentials.h */
+    const char *credentials_path; /* see s3_keys.h */
 };
 
 enum s3_verb {

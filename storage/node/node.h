@@ -8,6 +8,7 @@
  * These are the calls that the rest of the store makes, when it has a node. */
 #pragma once
 
+#include "storage/usage.h"
 #include "storage/write/core.h"
 
 /* node.c. Opening gives the store its `node`, and a disk that also reads from the bucket. */
@@ -26,6 +27,7 @@ uint64_t node_next_pack(struct node *node);
 void node_note_pack(struct node *node, uint64_t pack, uint64_t size);
 /* The packs so far hold every change up to this ticket. */
 void node_note_checkpoint(struct node *node, uint64_t ticket);
+void node_add_usage(struct node *node, struct store_usage *usage);
 /* Uploads what is left, once the node's thread has stopped. */
 bool node_ship_all(struct node *node, struct error *error);
 

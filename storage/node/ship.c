@@ -90,15 +90,14 @@ uint64_t store_shared(const struct store *store)
     return store->node ? store->node->shipped_ticket : store_durable(store);
 }
 
-uint64_t store_unshared_bytes(struct store *store)
+void node_add_usage(struct node *node, struct store_usage *usage)
 {
-    struct node *node = store->node;
-    uint64_t bytes = 0;
-    if (node) {
-        pthread_mutex_lock(&node->lock);
-        ARRAY_EACH (shipment, node->queue)
-            bytes += shipment->size;
-        pthread_mutex_unlock(&node->lock);
-    }
-    return bytes;
+    pthread_mutex_lock(&node->lock);
+    ARRAY_EACH (shipment, node->queue)
+        usage->unshared_bytes += shipment->size;
+    usage->pack_bytes = usage->unshared_bytes + node->kept.size;
+    pthread_mutex_unlock(&node->lock);
+    usage->is_node = true;
+    usage->cache_bytes = cache_bytes(node->cache);
+    usage->bucket = s3_totals(node->options->s3);
 }

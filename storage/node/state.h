@@ -46,6 +46,7 @@ struct node {
     pthread_mutex_t lock; /* taken last; guards this group */
     pthread_cond_t progressed;
     ARRAY(struct shipment) queue; /* oldest first */
+    struct shipment kept;         /* the last one shipped, which stays in packs/ */
     struct upload_keys wanted;    /* whose uploads wait for the next round */
     MAP(struct peer) peers;
     uint64_t rounds_begun;
@@ -62,7 +63,6 @@ struct node {
     atomic_bool is_failing;
 
     /* The node's thread's. */
-    struct shipment kept; /* the last one shipped, which stays in packs/ */
     int64_t reconciled_ns;
     int64_t paid_ns; /* the listings so far would have been due by this time */
 

@@ -2,6 +2,7 @@
  * nothing else. The checkpointer only checkpoints, so that memory is freed however long the
  * compactor takes. A node's courier does all that it has to with the bucket, except read and
  * compact. */
+#include "storage/find/digests.h"
 #include "storage/node/node.h"
 
 #include <time.h>
@@ -176,6 +177,7 @@ void store_start(struct store *store)
         (store->node &&
          pthread_create(&store->courier.thread, NULL, run_courier, store->node) != 0))
         abort();
+    digests_start(store->digests);
 }
 
 void background_stop(struct store *store)
@@ -183,6 +185,7 @@ void background_stop(struct store *store)
     if (!store->is_started)
         return;
     store->is_stopping = true;
+    digests_stop(store->digests);
     struct background *const threads[] = THREADS(store);
     if (store->node)
         node_announce_progress(store->node); /* the compactor may be waiting for the courier */

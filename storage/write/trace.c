@@ -1,6 +1,8 @@
 #include "storage/write/trace.h"
 
 #include "protocol/base/compress.h"
+#include "storage/find/digests.h"
+#include "storage/write/labels.h"
 
 #define TRACE_MEMORY_BYTES (2 * KIB)
 #define WORTH_A_THREAD_BYTES MIB
@@ -67,6 +69,8 @@ static void add_record(struct record_sink *sink, uint32_t lane, const struct rec
     struct trace *trace = CONTAINER_OF(sink, struct trace, sink);
     if (trace->copier)
         trace->copier->add(trace->copier, lane, record);
+    if (labels_learn(trace->stored->settings, record))
+        trace->observed_generation = 0;
     buffers_add(&trace->buffers, lane, record);
     if (trace->buffers.size >= trace->store->options.block_bytes)
         seal_full(trace);
@@ -281,6 +285,7 @@ static void apply_end(struct trace *trace, const char *cause)
     seal(trace);
     if (!trace_can_resume(stored))
         drop_parser(trace);
+    digests_expect(trace->store->digests, stored);
 }
 
 static void apply_loss(StoredTrace *stored, uint64_t total)

@@ -4,7 +4,7 @@
 #include "protocol/base/buffer.h"
 #include "protocol/base/error.h"
 
-struct credentials {
+struct s3_keys {
     struct buffer key_id;
     struct buffer secret;
     struct buffer token; /* may be empty */
@@ -12,5 +12,5 @@ struct credentials {
 
 /* Reads the first profile of a file in the form of ~/.aws/credentials, or with no `path` the AWS_
  * variables. The caller frees the result, also after a failure. */
-bool credentials_read(const char *path, struct credentials *credentials, struct error *error);
-void credentials_free(struct credentials *credentials);
+bool s3_keys_read(const char *path, struct s3_keys *keys, struct error *error);
+void s3_keys_free(struct s3_keys *keys);

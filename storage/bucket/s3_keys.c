@@ -1,4 +1,4 @@
-#include "storage/bucket/credentials.h"
+#include "storage/bucket/s3_keys.h"
 
 #include "protocol/base/text.h"
 
@@ -43,17 +43,16 @@ static bool read_file(const char *path, struct buffer *const *values, struct err
     return true;
 }
 
-bool credentials_read(const char *path, struct credentials *credentials, struct error *error)
+bool s3_keys_read(const char *path, struct s3_keys *keys, struct error *error)
 {
-    struct buffer *const values[] = {&credentials->key_id, &credentials->secret,
-                                     &credentials->token};
+    struct buffer *const values[] = {&keys->key_id, &keys->secret, &keys->token};
     if (path && !read_file(path, values, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *variable = path ? NULL : getenv(names[i]);
         if (variable)
             buffer_assign(values[i], trimmed(bytes_of(variable)));
-        if (values[i]->size == 0 && values[i] != &credentials->token)
+        if (values[i]->size == 0 && values[i] != &keys->token)
             return FAIL(error, ERROR_BAD_REQUEST, "%.200s has no %s",
                         path ? path : "the environment", names[i]);
         if (!text_is_printable(buffer_bytes(values[i])))
@@ -62,9 +61,9 @@ bool credentials_read(const char *path, struct credentials *credentials, struct 
     return true;
 }
 
-void credentials_free(struct credentials *credentials)
+void s3_keys_free(struct s3_keys *keys)
 {
-    buffer_free(&credentials->key_id);
-    buffer_free(&credentials->secret);
-    buffer_free(&credentials->token);
+    buffer_free(&keys->key_id);
+    buffer_free(&keys->secret);
+    buffer_free(&keys->token);
 }
