@@ -4,6 +4,7 @@
 #include "server/owner.h"
 #include "server/server.h"
 #include "server/upkeep.h"
+#include "storage/bucket/s3.h"
 
 #define EXIT_USAGE 2
 
@@ -91,10 +92,18 @@ static bool run_on_tokens(const struct command *command, struct settings *settin
     }
     if (!settings_read(settings, arguments, error) || !become_owner(settings->data, error))
         return false;
-    struct disk *disk = settings_open_tokens(settings, error);
-    const bool ok = disk && command->run_on_tokens(disk, &given, error);
+    struct s3 *s3 = NULL;
+    struct disk *disk =
+        settings_open_store(settings, &s3, error) ? settings_open_tokens(settings, error) : NULL;
+    /* While the bucket is down a token can still be revoked here, and the command then fails. */
+    const bool ok = disk &&
+                    (settings_share_tokens(disk, s3, error) || error->code == ERROR_UNAVAILABLE) &&
+                    command->run_on_tokens(disk, &given, error) &&
+                    (settings_share_tokens(disk, s3, error) ||
+                     FAIL_WITHIN(error, "this holds only for this node so far"));
     if (disk)
         disk->destroy(disk);
+    s3_close(s3);
     return ok;
 }
 

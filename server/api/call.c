@@ -81,6 +81,21 @@ static void on_work_done(struct job *job)
         send_reply(&call->wait);
 }
 
+static void on_store_ready(struct ticket_wait *wait)
+{
+    struct call *call = CONTAINER_OF(wait, struct call, wait);
+    wait->ticket = 0;
+    pool_submit(call->api->readers, call->first_job);
+}
+
+void call_submit(struct call *call, struct job *job)
+{
+    const struct bytes no_key = {0};
+    call->first_job = job;
+    call->wait.reached = on_store_ready;
+    tickets_await_round(call->api->tickets, &call->wait, no_key);
+}
+
 static void on_body_end(struct body_sink *sink, const struct error *cause)
 {
     static const struct error cut_short = {ERROR_BAD_REQUEST, "the request's body is cut short"};
@@ -88,7 +103,7 @@ static void on_body_end(struct body_sink *sink, const struct error *cause)
     if (cause)
         call_fail(call, cause == &connection_lost ? &cut_short : cause);
     else
-        pool_submit(call->api->readers, &call->job);
+        call_submit(call, &call->job);
 }
 
 void call_run(struct call *call, call_work *work)

@@ -23,6 +23,8 @@ struct call {
     struct pass pass;
     struct token token; /* zeroed if there was none */
 
+    struct job *first_job; /* for call_submit() */
+
     /* For call_run(). */
     struct body_sink sink;
     call_work *work;
@@ -40,6 +42,8 @@ void call_run(struct call *call, call_work *work);
 bool call_check_ids(const struct call *call, struct error *error);
 /* On a worker. The caller releases the result. */
 json_t *call_json_body(const struct call *call, struct error *error);
+/* Gives a job to the readers, on a node once the store knows what the other nodes have done. */
+void call_submit(struct call *call, struct job *job);
 /* Sends the error and frees the call. */
 void call_fail(struct call *call, const struct error *error);
 void call_free(struct call *call);

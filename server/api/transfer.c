@@ -207,7 +207,8 @@ static void start(struct call *call, bool is_merge)
     transfer->source.proceed = proceed;
     list_init(&transfer->stalled_link);
     transfer->job = (struct job){.run = take_turn, .done = on_turn_done};
-    start_turn(transfer);
+    transfer->is_working = true;
+    call_submit(call, &transfer->job);
 }
 
 void handle_download(struct call *call)

@@ -210,6 +210,11 @@ static void revoke_passes(struct gate *gate)
 static void read_tokens(struct job *job)
 {
     struct gate *gate = CONTAINER_OF(job, struct gate, job);
+    const bool was_shared = gate->unshared.code == ERROR_NONE;
+    if (settings_share_tokens(gate->disk, gate->s3, &gate->unshared))
+        gate->unshared.code = ERROR_NONE;
+    else if (was_shared)
+        log_line(LOG_ERROR, "going on with the tokens known so far: %s", gate->unshared.message);
     gate->fault = (struct error){0};
     token_files_read(gate->disk, &gate->read, &gate->fault);
 }

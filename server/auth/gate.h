@@ -24,11 +24,13 @@ struct gate {
     struct list passes;
     MAP(struct quota) quotas;
 
-    /* Watching the token files, on a thread of its own since the disk may be a bucket. */
+    /* Watching the token files, on a thread of its own since it may wait for a bucket. */
     uv_timer_t timer;
     struct pool reader;
     struct job job;
     struct disk *disk;
+    struct s3 *s3; /* the owner sets this, or leaves it NULL */
+    struct error unshared;
     struct token_files read;
     struct error fault;
     struct error logged_fault;
