@@ -149,7 +149,8 @@ static void expect_latest(struct digests *digests)
 static void *run(void *argument)
 {
     struct digests *digests = argument;
-    expect_latest(digests);
+    if (!digests->store->node) /* each node would fetch them all from the bucket */
+        expect_latest(digests);
     pthread_mutex_lock(&digests->lock);
     while (!digests->store->is_stopping) {
         if (digests->expected.ids.count == 0) {
