@@ -64,5 +64,5 @@ void handle_find(struct call *call)
     finding->call = call;
     finding->start_ns = uv_hrtime();
     finding->job = (struct job){.run = take_turn, .done = on_turn_done};
-    pool_submit(call->api->readers, &finding->job);
+    call_submit(call, &finding->job);
 }
