@@ -8,7 +8,7 @@ import { dateTime } from './format.js';
 import { openInPerfetto } from './perfetto.js';
 
 const FORMATS = {
-  pftrace: 'Perfetto',
+  pftrace: 'Perfetto trace',
   json: 'Chrome JSON',
   ndjson: 'NDJSON',
   csv: 'CSV',
@@ -40,8 +40,10 @@ function commandFor(subject, window, format) {
     `--${name.replace('_', '-')}`,
     value,
   ]);
-  const file = `${subject.merge ? 'merge' : ids[0]}.${format}`;
-  const words = ['tracewell', 'get', '--server', serverUrl(), ...ids, ...options, '-o', file];
+  const file = `${subject.merge ? 'merge' : ids[0].slice(0, 8)}.${format}`;
+  // A lone id is a merge only if it is given as a selector.
+  const traces = subject.merge && ids.length === 1 ? ['--id', ...ids] : ids;
+  const words = ['tracewell', 'get', ...traces, ...options, '-o', file, '--server', serverUrl()];
   return words.map(quoted).join(' ');
 }
 

@@ -3,14 +3,15 @@
 /** @import { Lane, Survey } from './subject.js' */
 /** @import { Span } from './types.js' */
 import { button, clipped, fill, h, percent } from './dom.js';
-import { compact, duration, seconds } from './format.js';
+import { compact, exactDuration } from './format.js';
 import { bars, hue, sum } from './plot.js';
 import { earliest, latest } from './subject.js';
 
 const FIRST_LANES = 10;
-const TICK_PX = 110;
+const TICK_PX = 100;
 const GRIP_PX = 6;
 const KEY_STEPS = 50;
+const CLOCK_STEPS_S = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 const HELP =
   'Activity over time. Drag to select a window, or use the keys: left and right move it, ' +
   'with Shift they resize it, Enter zooms to it, and Escape clears it.';
@@ -22,6 +23,16 @@ const HELP =
 function roundStep(ns) {
   const power = 10 ** Math.floor(Math.log10(Math.max(ns, 1)));
   return BigInt(power) * BigInt([1, 2, 5].find((each) => each * power >= ns) ?? 10);
+}
+
+/**
+ * The same, but past ten seconds in the steps of a clock.
+ * @param {number} ns
+ */
+function tickStep(ns) {
+  if (ns <= 10e9) return roundStep(ns);
+  const step = CLOCK_STEPS_S.find((each) => each * 1e9 >= ns);
+  return 1_000_000_000n * (step ? BigInt(step) : 86400n * roundStep(ns / 86400e9));
 }
 
 /**
@@ -93,7 +104,7 @@ export class Chart {
     this.#origin = origin;
     const { lanes, all } = survey;
     const shown = this.#showsAll ? lanes : lanes.slice(0, FIRST_LANES);
-    const total = { name: 'All events', note: survey.exact ? '' : 'estimated', events: all };
+    const total = { name: 'All events', note: survey.exact ? 'counted' : 'estimated', events: all };
     fill(
       this.#lanes,
       lanes.length !== 1 && laneRow(total, 'tall'),
@@ -145,13 +156,15 @@ export class Chart {
 
   #drawAxis() {
     if (!this.#survey || this.#axis.clientWidth === 0) return;
-    const step = roundStep((this.#length * TICK_PX) / this.#axis.clientWidth);
+    const step = tickStep((this.#length * TICK_PX) / this.#axis.clientWidth);
     const first = this.#span.from - this.#origin;
     const ticks = [];
     for (let at = (first / step) * step; at < this.#span.to - this.#origin; at += step) {
-      const tick = h('span', {}, at === 0n ? '0' : 100n * step > at ? duration(at) : seconds(at));
-      tick.style.left = percent(this.#shareOf(this.#origin + at));
-      if (at >= first) ticks.push(tick);
+      const tick = h('span', {}, exactDuration(at));
+      const share = this.#shareOf(this.#origin + at);
+      tick.style.left = percent(share);
+      const hasRoom = (1 - share) * this.#axis.clientWidth > TICK_PX / 2;
+      if (at >= first && hasRoom) ticks.push(tick);
     }
     fill(this.#axis, ...ticks);
   }
@@ -180,7 +193,7 @@ export class Chart {
     const events = this.#survey?.all ?? [];
     const bucket = events[Math.min(Math.floor(share * events.length), events.length - 1)] ?? 0;
     const rate = compact((1e9 * bucket * events.length) / this.#length);
-    const text = `${seconds(time - this.#origin)} · ${rate} events/s`;
+    const text = `${exactDuration(time - this.#origin)} · ${rate} events/s`;
     fill(this.#cursor, h('span', share > 0.5 ? 'before' : 'after', text));
     this.#cursor.hidden = false;
     this.#cursor.style.left = percent(share);

@@ -13,8 +13,7 @@ const BUCKETS = 300;
 /** Perfetto has about 2 GB in a browser, and needs some four times a download's size. */
 const BROWSER_LIMIT_BYTES = 500e6;
 const TOO_LARGE =
-  'This is probably more than Perfetto can open in a browser. Select a shorter window, or ' +
-  'download it for trace_processor.';
+  'This is probably more than Perfetto can open in a browser. Select a shorter window.';
 
 /**
  * @param {URLSearchParams} params
@@ -84,8 +83,7 @@ export class Explorer {
       h(
         'div',
         'card window stack',
-        h('div', 'row spread', this.#summary, this.#actions.buttons),
-        this.#warning,
+        h('div', 'row spread', this.#summary, this.#warning, this.#actions.buttons),
         this.#actions.command,
       ),
       this.#content,

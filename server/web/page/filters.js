@@ -66,9 +66,12 @@ function controlOf({ name, label, example, choices, suggestions }, params) {
  * Parameters that it has no field for stay as they are, apart from the place in a list.
  * @param {Filter[]} filters
  * @param {URLSearchParams} params
- * @param {string} action The button's label.
+ * @param {HTMLButtonElement} submitter
  */
-export function filterForm(filters, params, action) {
+export function filterForm(filters, params, submitter = h('button', {}, 'Filter')) {
+  // Its id, like the fields', lets the focus return once the view has been made again.
+  submitter.id = 'filter-submit';
+
   function submit() {
     const next = new URLSearchParams(params);
     next.delete('cursor');
@@ -84,7 +87,7 @@ export function filterForm(filters, params, action) {
     { className: 'filters', role: 'search' },
     submit,
     ...filters.map((filter) => controlOf(filter, params)),
-    h('div', 'row', h('button', { id: 'filter-submit' }, action), params.size > 0 && clear),
+    h('div', 'row', submitter, params.size > 0 && clear),
   );
   return element;
 }

@@ -138,7 +138,10 @@ function queryOf(params) {
 /** @param {Visit} visit */
 export async function showFind({ root, params, info, signal }) {
   const status = h('p', { className: 'muted', role: 'status' });
-  root.append(h('div', 'title', h('h1', {}, 'Find'), status), filterForm(FIELDS, params, 'Find'));
+  root.append(
+    h('div', 'title', h('h1', {}, 'Find'), status),
+    filterForm(FIELDS, params, h('button', 'primary', 'Find')),
+  );
   if (params.size === 0) return root.append(examples());
 
   status.textContent = 'Searching…';

@@ -2,6 +2,7 @@
 
 /** @import { Trace, TraceEvent } from './types.js' */
 
+const SECOND = 1_000_000_000n;
 const DURATION_UNITS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9, min: 60e9, h: 3600e9, d: 86400e9 };
 const SIZE_UNITS = { B: 1, kB: 1e3, MB: 1e6, GB: 1e9, TB: 1e12 };
 const COUNT_UNITS = { '': 1, k: 1e3, M: 1e6, G: 1e9 };
@@ -18,8 +19,16 @@ function scaled(value, units, space = ' ') {
   return `${Number((value / size).toPrecision(3))}${space}${name}`;
 }
 
-/** @param {bigint | number | string} ns */
-export const duration = (ns) => scaled(Number(ns), DURATION_UNITS);
+/**
+ * To three digits, or past a minute to two units.
+ * @param {bigint | number | string} ns
+ */
+export const duration = (ns) =>
+  Number(ns) < 60e9
+    ? scaled(Number(ns), DURATION_UNITS)
+    : partsOf((BigInt(ns) / SECOND) * SECOND)
+        .slice(0, 2)
+        .join(' ');
 
 /** @param {number} bytes */
 export const size = (bytes) => scaled(Math.round(bytes), SIZE_UNITS);
@@ -40,15 +49,37 @@ export const number = (value) => (Number.isInteger(value) ? numbers : fractions)
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 /**
- * Seconds, with no more decimals than it takes to be exact.
- * @param {bigint} ns
- * @returns {string}
+ * With no more decimals than it takes to be exact.
+ * @param {bigint} ns Not negative.
+ * @param {bigint} unit A power of ten.
  */
-export function seconds(ns) {
-  if (ns < 0n) return `-${seconds(-ns)}`;
-  const fraction = String(ns % 1_000_000_000n).padStart(9, '0');
-  return `${ns / 1_000_000_000n}${`.${fraction}`.replace(/\.?0+$/, '')} s`;
+function decimal(ns, unit) {
+  const fraction = String(unit + (ns % unit)).slice(1);
+  return `${ns / unit}${`.${fraction}`.replace(/\.?0*$/, '')}`;
 }
+
+/** @param {bigint} ns */
+export const seconds = (ns) => `${ns < 0n ? `-${decimal(-ns, SECOND)}` : decimal(ns, SECOND)} s`;
+
+/**
+ * Such as "1 h" and "2.5 s". It stops at seconds, or at the first unit if that is smaller.
+ * @param {bigint} ns Not negative.
+ */
+function partsOf(ns) {
+  const parts = [];
+  for (const [name, each] of Object.entries(DURATION_UNITS).reverse()) {
+    const unit = BigInt(each);
+    if (unit <= SECOND && ns > 0n && (ns >= unit || parts.length > 0))
+      return [...parts, `${decimal(ns, unit)} ${name}`];
+    if (ns >= unit) parts.push(`${ns / unit} ${name}`);
+    ns %= unit;
+  }
+  return parts;
+}
+
+/** @param {bigint} ns */
+export const exactDuration = (ns) =>
+  ns < 0n ? `-${partsOf(-ns).join(' ')}` : partsOf(ns).join(' ') || '0';
 
 /**
  * Reads a time such as "1.5 s" or "20ms". With no unit it is seconds.
@@ -101,8 +132,9 @@ export const lengthOf = ({ start_ns, end_ns }) =>
 export const shortProcess = (name) => name.replace(/^\/\S*\/(?=\S)/, '');
 
 /** @param {TraceEvent} event */
-export function placeOf({ process, pid, thread, tid, track }) {
-  const parts = [process ? shortProcess(process).split(' -')[0] : pid, thread ?? track ?? tid];
+export function placeOf({ name, process, pid, thread, tid, track }) {
+  const lane = thread ?? (track === name ? undefined : track) ?? tid;
+  const parts = [process ? shortProcess(process).split(' -')[0] : pid, lane];
   return parts.filter((part) => part !== undefined).join(' / ');
 }
 

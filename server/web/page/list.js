@@ -181,7 +181,7 @@ export async function showList({ root, params, info, signal }) {
   fill(
     root,
     h('div', 'title', h('h1', {}, 'Traces'), mayChange(info) && acceptUploads(signal, refresh)),
-    filterForm([FILTERS.source, FILTERS.label, state, FILTERS.since], params, 'Filter'),
+    filterForm([FILTERS.source, FILTERS.label, state, FILTERS.since], params),
     fault,
     traces.element,
     none,

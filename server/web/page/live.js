@@ -162,7 +162,7 @@ export async function showLive(visit) {
   const content = h('div', 'stack', tiles, crowded, log, waiting);
   visit.root.append(
     h('div', 'title', h('div', 'row wide', h('h1', {}, 'Live'), status), pause),
-    filterForm(FIELDS, visit.params, 'Filter'),
+    filterForm(FIELDS, visit.params),
     content,
   );
   draw();

@@ -29,19 +29,19 @@ const EXPLANATIONS = new Map(
     missing_state: [
       'Missing definitions',
       'Some packets rely on names or defaults that never arrived, as when a ring buffer has ' +
-        'overwritten them. Having the recorder clear its incremental state more often helps.',
+        `overwritten them. ${SET_ASIDE} Clearing incremental state more often helps.`,
     ],
     no_sequence_id: [
       'No sequence id',
       'Some packets do not say which writer they are from, and cannot be read without that. ' +
-        'The recorder must set trusted_packet_sequence_id.',
+        `${SET_ASIDE} The recorder must set trusted_packet_sequence_id.`,
     ],
-    bad_time: ['Bad timestamps', 'Some packets have a time that cannot be put on the timeline.'],
+    bad_time: ['Bad timestamps', `Some packets have no place on the timeline. ${SET_ASIDE}`],
     bad_clock_snapshot: [
       'Bad clock readings',
-      'Some readings of the clocks made no sense, so events that use those clocks may be missing.',
+      `Some readings of the clocks made no sense. ${SET_ASIDE}`,
     ],
-    bad_counter: ['Bad counter values', 'Some counter values could not be used, and are missing.'],
+    bad_counter: ['Bad counter values', `Some counter values could not be used. ${SET_ASIDE}`],
     malformed_event: [
       'Unreadable events',
       'Some events in the file could not be read. The others are here.',
@@ -49,8 +49,8 @@ const EXPLANATIONS = new Map(
     unfinished_json: ['Unfinished JSON', 'The file ends early. Every whole event in it is here.'],
     no_clock_path: [
       'Unlinked clock',
-      "Some packets use a clock that nothing relates to the trace's. They will appear if a " +
-        'snapshot that does arrives.',
+      "Some packets use a clock that nothing relates to the trace's. " +
+        `${SET_ASIDE} They will appear if a snapshot that links the two arrives.`,
     ],
     damaged: [
       'Damaged on disk',
@@ -62,5 +62,5 @@ const EXPLANATIONS = new Map(
 /** @param {Problem} problem */
 export function explain({ kind }) {
   const [title, text] = EXPLANATIONS.get(kind) ?? [kind, ''];
-  return { title, text, setsAside: text.endsWith(SET_ASIDE) };
+  return { title, text, setsAside: text.includes(SET_ASIDE) };
 }

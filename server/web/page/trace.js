@@ -29,10 +29,11 @@ const describe = (ids, signal) => Promise.all(ids.map((id) => call(tracePath(id)
 async function follow(subject, explorer, signal, onChange) {
   await explorer.refresh();
   await repeat(REFRESH_MS, signal, async () => {
-    if (!subject.traces.some(({ state }) => state === 'open')) return;
-    const ids = subject.traces.map(({ id }) => id);
+    const current = subject.traces.map(async (trace) =>
+      trace.state === 'open' ? (await describe([trace.id], signal))[0] : trace,
+    );
     // The next round tries again, and any action meanwhile says what is wrong.
-    const traces = await describe(ids, signal).catch(() => subject.traces);
+    const traces = await Promise.all(current).catch(() => subject.traces);
     if (JSON.stringify(traces) === JSON.stringify(subject.traces)) return;
     subject.traces = traces;
     onChange();
