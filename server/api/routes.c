@@ -144,9 +144,12 @@ static bool identify(const struct gate *gate, struct request *request, const str
     return gate_identify(gate, is_bearer ? secret : BYTES(""), token, error);
 }
 
+/* A simple call is about to end anyway, and may have made its change. */
 static void on_revoked(struct pass *pass, const struct error *cause)
 {
-    request_abort(CONTAINER_OF(pass, struct call, pass)->request, cause);
+    const struct call *call = CONTAINER_OF(pass, struct call, pass);
+    if (!call->work)
+        request_abort(call->request, cause);
 }
 
 /* Removes the signature from the target of a share link. */
