@@ -4,7 +4,7 @@
  */
 #include "storage/node/state.h"
 
-#define TRIES 3
+#define TRIES 10
 
 bool peer_has_departed(const struct node *node, const struct peer *peer)
 {
@@ -88,6 +88,23 @@ static bool apply(struct node *node, const struct pack_file *file, struct error 
     return ok;
 }
 
+/* A pack may be removed between its listing and its reading, as when there is much to catch up
+ * with. The rest are applied all the same, so that the next try has little to do. */
+static bool apply_all(struct node *node, const struct pack_files *packs, struct error *error)
+{
+    bool ok = true;
+    ARRAY_EACH (file, packs->files) {
+        struct error failure;
+        if (apply(node, file, &failure))
+            continue;
+        *error = failure;
+        ok = false;
+        if (failure.code != ERROR_DISK)
+            break;
+    }
+    return ok;
+}
+
 /* A node that was away may have missed a whole pack's life, and with it the news that made an older
  * one needless. So whatever still rests on a pack that is gone goes too. */
 static bool forget_removed(struct node *node, const struct pack_files *present, struct error *error)
@@ -131,13 +148,14 @@ static bool follow_once(struct node *node, struct error *error)
         node->reconciled_ns == 0 || began_ns - node->reconciled_ns >= node->options->grace_ns;
     struct pack_files packs = {0};
     bool ok = list_logs(node, is_whole, &packs, error);
-    ARRAY_EACH (file, packs.files)
-        ok = ok && apply(node, file, error);
-    ok = ok && (!is_whole || forget_removed(node, &packs, error));
+    ok = ok && apply_all(node, &packs, error) && (!is_whole || forget_removed(node, &packs, error));
     ARRAY_FREE(packs.files);
     note_following(node, ok, began_ns);
-    if (!ok)
+    if (!ok) {
+        if (error->code == ERROR_DISK)
+            node->reconciled_ns = 0; /* we may have gone past a pack */
         return false;
+    }
     if (is_whole)
         node->reconciled_ns = began_ns;
     node->confirmed_pack = shipped;
@@ -145,7 +163,7 @@ static bool follow_once(struct node *node, struct error *error)
     return true;
 }
 
-/* A pack may be removed between its listing and its reading. What replaced it is in the next. */
+/* What replaced a removed pack is in the next listing. */
 bool node_follow(struct node *node, struct error *error)
 {
     for (int tries = 1; !follow_once(node, error); tries++)
