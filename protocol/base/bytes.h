@@ -1,6 +1,7 @@
 /* A borrowed run of bytes. It owns nothing and lasts as long as what it points into. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -56,6 +57,27 @@ static inline struct bytes bytes_split(struct bytes *bytes, char separator)
     const struct bytes front = bytes_take(bytes, found ? (size_t)(found - bytes->data) : SIZE_MAX);
     bytes_take(bytes, 1);
     return front;
+}
+
+/* For looking at eight bytes at once, as a little-endian word. The lowest bit of a result that is
+ * set lies in the first byte that passes the test. */
+#define EVERY_BYTE UINT64_C(0x0101010101010101)
+
+static inline uint64_t word_bytes_below(uint64_t word, uint8_t limit)
+{
+    return (word - EVERY_BYTE * limit) & ~word & EVERY_BYTE << 7;
+}
+
+static inline uint64_t word_bytes_equal(uint64_t word, uint8_t byte)
+{
+    return word_bytes_below(word ^ EVERY_BYTE * byte, 1);
+}
+
+static inline uint64_t word_load(const uint8_t *at)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
 }
 
 /* Times come from devices, so arithmetic on them must be defined for every value. */

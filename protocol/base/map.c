@@ -13,15 +13,12 @@ static void grow(struct map_index *index, void **values, size_t size)
 
 void *map_add(struct map_index *index, void **values, size_t size, struct map_key key)
 {
-    if (index->count == index->capacity && !map_find(index, *values, size, key))
+    if (index->count == index->capacity)
         grow(index, values, size);
     uint32_t *slot = map_slot(index, key);
-    if (*slot == 0) {
-        index->keys[index->count] = key;
-        memset((char *)*values + index->count * size, 0, size);
-        *slot = ++index->count;
-    }
-    return (char *)*values + (*slot - 1) * size;
+    index->keys[index->count] = key;
+    *slot = ++index->count;
+    return memset((char *)*values + (*slot - 1) * size, 0, size);
 }
 
 /* Pulls back the entries that probed past the emptied slot, so that no tombstone is needed. */

@@ -52,6 +52,7 @@ static inline uint32_t *map_slot(const struct map_index *index, struct map_key k
     }
 }
 
+/* `key` must be new. */
 RETURNS_MEMORY void *map_add(struct map_index *index, void **values, size_t size,
                              struct map_key key);
 void map_remove(struct map_index *index, void *values, size_t size, struct map_key key);
@@ -64,6 +65,14 @@ static inline void *map_find(const struct map_index *index, void *values, size_t
     return position > 0 ? (char *)values + (position - 1) * size : NULL;
 }
 
+RETURNS_MEMORY static inline void *map_at(struct map_index *index, void **values, size_t size,
+                                          struct map_key key)
+{
+    const uint32_t position = index->count > 0 ? *map_slot(index, key) : 0;
+    return position > 0 ? (char *)*values + (position - 1) * size
+                        : map_add(index, values, size, key);
+}
+
 #define MAP_VALUE_SIZE(map) sizeof(__typeof__(*(map).values))
 #define MAP_COUNT(map) ((size_t)(map).index.count)
 
@@ -73,8 +82,8 @@ static inline void *map_find(const struct map_index *index, void *values, size_t
 
 /* The value under `key`, added as zeroes if there was none. */
 #define MAP_AT(map, key)                                                                           \
-    ((__typeof__((map).values))map_add(&(map).index, (void **)&(map).values, MAP_VALUE_SIZE(map),  \
-                                       key))
+    ((__typeof__((map).values))map_at(&(map).index, (void **)&(map).values, MAP_VALUE_SIZE(map),   \
+                                      key))
 
 /* The last value takes the place of the removed one. */
 #define MAP_REMOVE(map, key) map_remove(&(map).index, (map).values, MAP_VALUE_SIZE(map), key)

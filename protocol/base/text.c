@@ -1,5 +1,6 @@
 #include "protocol/base/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +30,26 @@ size_t text_character_size(struct bytes text)
     return code >= smallest[size] && code <= 0x10ffff && !surrogate ? size : 0;
 }
 
+static inline uint64_t find_unplain(uint64_t word)
+{
+    return word_bytes_below(word, ' ') | word_bytes_equal(word, '"') |
+           word_bytes_equal(word, '\\') | ((word | (word + EVERY_BYTE)) & EVERY_BYTE << 7);
+}
+
+/* How many bytes at the front are printable ASCII that JSON takes as it is. */
+static inline size_t count_plain(struct bytes text)
+{
+    size_t count = 0;
+    while (count + 8 <= text.size && find_unplain(word_load(text.data + count)) == 0)
+        count += 8;
+    if (count > 0 && count + 8 > text.size &&
+        find_unplain(word_load(text.data + text.size - 8)) == 0)
+        return text.size;
+    while (count < text.size && find_unplain(EVERY_BYTE * text.data[count]) == 0)
+        count++;
+    return count;
+}
+
 static size_t printable_size(struct bytes text)
 {
     const size_t size = text_character_size(text);
@@ -37,8 +58,19 @@ static size_t printable_size(struct bytes text)
     return c0 || c1 ? 0 : size;
 }
 
+struct bytes text_trim(struct bytes text)
+{
+    bytes_take(&text, bytes_start_with(text, BYTES("\xef\xbb\xbf")) ? 3 : 0);
+    while (text.size > 0 && isspace(text.data[0]))
+        bytes_take(&text, 1);
+    while (text.size > 0 && isspace(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
 bool text_is_printable(struct bytes text)
 {
+    bytes_take(&text, count_plain(text));
     while (text.size > 0)
         if (bytes_take(&text, printable_size(text)).size == 0)
             return false;
@@ -48,7 +80,8 @@ bool text_is_printable(struct bytes text)
 void text_append_printable(struct buffer *out, struct bytes text)
 {
     while (text.size > 0) {
-        const size_t size = printable_size(text);
+        const size_t plain = count_plain(text);
+        const size_t size = plain > 0 ? plain : printable_size(text);
         if (size > 0) {
             buffer_append(out, bytes_take(&text, size));
         } else {
@@ -79,11 +112,7 @@ void text_append_json(struct buffer *out, struct bytes text)
 {
     buffer_append_byte(out, '"');
     while (text.size > 0) {
-        size_t plain = 0;
-        while (plain < text.size && text.data[plain] >= 0x20 && text.data[plain] < 0x7f &&
-               text.data[plain] != '"' && text.data[plain] != '\\')
-            plain++;
-        buffer_append(out, bytes_take(&text, plain));
+        buffer_append(out, bytes_take(&text, count_plain(text)));
         if (text.size > 0)
             append_json_character(out, &text);
     }
@@ -98,21 +127,47 @@ void text_append_hex(struct buffer *out, struct bytes bytes)
     }
 }
 
+/* The eight decimal digits of `value`, one in each byte, the first lowest. Each step halves every
+ * group of digits at once, dividing by a multiplication. */
+static inline uint64_t spread_digits(uint32_t value)
+{
+    const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    const uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
+    const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    const uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
+    return tens | (twos - tens * 10) << 8;
+}
+
+static inline uint8_t *put_digits(uint8_t *at, uint32_t value, bool is_padded)
+{
+    const uint64_t digits = spread_digits(value);
+    const unsigned zeroes =
+        is_padded ? 0 : (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    const uint64_t text = htole64((digits + EVERY_BYTE * '0') >> 8 * zeroes);
+    memcpy(at, &text, sizeof text);
+    return at + sizeof text - zeroes;
+}
+
 /* Every JSON event holds several long numbers, and printf would be most of its cost. */
 void text_append_unsigned(struct buffer *out, uint64_t value)
 {
-    uint8_t digits[20];
-    uint8_t *const end = digits + sizeof digits;
-    uint8_t *first = end;
-    for (; value >= 100; value /= 100) {
-        const uint8_t pair = (uint8_t)(value % 100);
-        *--first = (uint8_t)('0' + pair % 10);
-        *--first = (uint8_t)('0' + pair / 10);
-    }
-    *--first = (uint8_t)('0' + value % 10);
-    if (value >= 10)
-        *--first = (uint8_t)('0' + value / 10);
-    buffer_append(out, bytes_between(first, end));
+    const uint64_t group = 100000000;
+    uint8_t *at = buffer_reserve(out, 3 * sizeof value);
+    if (value >= group * group)
+        at = put_digits(at, (uint32_t)(value / group / group), false);
+    if (value >= group)
+        at = put_digits(at, (uint32_t)(value / group % group), value >= group * group);
+    buffer_commit(out, put_digits(at, (uint32_t)(value % group), value >= group));
+}
+
+void text_append_padded(struct buffer *out, uint64_t value, size_t width, char padding)
+{
+    size_t digits = 1;
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        digits++;
+    for (; digits < width; digits++)
+        buffer_append_byte(out, (uint8_t)padding);
+    text_append_unsigned(out, value);
 }
 
 void text_append_signed(struct buffer *out, int64_t value)

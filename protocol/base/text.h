@@ -9,6 +9,8 @@
 size_t text_character_size(struct bytes text);
 /* Valid UTF-8 with no control characters. */
 bool text_is_printable(struct bytes text);
+/* Without the white space around it, or the byte order mark that an editor may have put first. */
+struct bytes text_trim(struct bytes text);
 
 /* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void text_append_json(struct buffer *out, struct bytes text);
@@ -16,6 +18,8 @@ void text_append_json(struct buffer *out, struct bytes text);
 void text_append_printable(struct buffer *out, struct bytes text);
 void text_append_hex(struct buffer *out, struct bytes bytes);
 void text_append_unsigned(struct buffer *out, uint64_t value);
+/* With `padding` before it, up to `width` bytes. */
+void text_append_padded(struct buffer *out, uint64_t value, size_t width, char padding);
 void text_append_signed(struct buffer *out, int64_t value);
 /* A JSON number that reads back exactly; NaN and the infinities become strings. */
 void text_append_json_real(struct buffer *out, double value);

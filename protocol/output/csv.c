@@ -88,8 +88,10 @@ static void write_row(struct csv *self, const struct open_slice *row, int64_t du
     const int64_t since_start = MAX(saturating_sub(row->time, self->exporter.options.start_ns), 0);
     buffer_append(out, buffer_bytes(&row->head));
     write_integer(out, true, row->time);
-    buffer_printf(out, "%" PRId64 ".%09" PRId64 ",", since_start / NS_PER_S,
-                  since_start % NS_PER_S);
+    text_append_signed(out, since_start / NS_PER_S);
+    buffer_append_byte(out, '.');
+    text_append_padded(out, (uint64_t)(since_start % NS_PER_S), 9, '0');
+    buffer_append_byte(out, ',');
     write_integer(out, duration >= 0, duration);
     self->cell.size = 0;
     if (row->args.size > 0) {

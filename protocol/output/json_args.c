@@ -377,7 +377,10 @@ void json_write_args_apart(const struct event *event, struct bytes name, struct 
         text_append_json(out, event->message);
         buffer_append_byte(out, ',');
     }
-    write_track_event_args(event, name, apart, out);
+    if (event->track_event.data) {
+        write_track_event_args(event, name, apart, out);
+        return;
+    }
     write_ftrace_args(event->interval, event->ftrace.kind, event->ftrace.fields, out);
     write_ftrace_args(NULL, FTRACE_GENERIC, event->ftrace.extras, out);
     write_frame_args(event, out);

@@ -15,24 +15,30 @@ static struct json_trace *self_of(struct exporter *exporter)
 
 void json_trace_open(struct json_trace *self, char phase, struct buffer *out)
 {
-    buffer_append(out, self->has_events ? BYTES(",\n{\"ph\":") : BYTES("\n{\"ph\":"));
+    if (self->has_events)
+        buffer_append_byte(out, ',');
     self->has_events = true;
-    json_write_text(out, BYTES(""), (struct bytes){(const uint8_t *)&phase, 1});
+    if (phase >= 'A' && phase <= 'z' && phase != '\\') {
+        buffer_append(out, BYTES("\n{\"ph\":\"?\","));
+        out->data[out->size - 3] = (uint8_t)phase;
+    } else {
+        json_write_text(out, BYTES("\n{\"ph\":"), (struct bytes){(const uint8_t *)&phase, 1});
+    }
 }
 
-void json_trace_write_time(struct buffer *out, struct bytes member, int64_t ns)
+void json_trace_write_microseconds(struct buffer *out, int64_t ns)
 {
     const uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-    buffer_append(out, member);
     if (ns < 0)
         buffer_append_byte(out, '-');
     text_append_unsigned(out, size / NS_PER_US);
     uint8_t *at = buffer_reserve(out, sizeof ".123,");
-    unsigned rest = (unsigned)(size % NS_PER_US);
-    if (rest != 0)
-        *at++ = '.';
-    for (; rest != 0; rest = rest % 100 * 10)
-        *at++ = (uint8_t)('0' + rest / 100);
+    const unsigned rest = (unsigned)(size % NS_PER_US);
+    at[0] = '.';
+    at[1] = (uint8_t)('0' + rest / 100);
+    at[2] = (uint8_t)('0' + rest / 10 % 10);
+    at[3] = (uint8_t)('0' + rest % 10);
+    at += 2 * (rest != 0) + (rest % 100 != 0) + (rest % 10 != 0);
     *at++ = ',';
     buffer_commit(out, at);
 }

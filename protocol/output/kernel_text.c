@@ -5,9 +5,8 @@
 #include "protocol/events/ftrace_text.h"
 #include "protocol/wire/encoder.h"
 
-#include <inttypes.h>
-
 #define TASK_COLUMN_BYTES ((size_t)16)
+#define ID_COLUMN_BYTES 7
 
 void kernel_text_header(struct buffer *out)
 {
@@ -45,20 +44,30 @@ void kernel_text_columns(struct kernel_text *text, const struct export_part *par
     const struct bytes name =
         task ? directory_text(event->directory, task->name) : (struct bytes){0};
     write_task_name(out, name.size > 0 ? name : tid == 0 ? BYTES("<idle>") : BYTES("<...>"));
-    buffer_printf(out, "-%-7" PRIu32, task_id(text, device, tid));
+    buffer_append_byte(out, '-');
+    const size_t end = out->size + ID_COLUMN_BYTES;
+    text_append_unsigned(out, task_id(text, device, tid));
+    while (out->size < end)
+        buffer_append_byte(out, ' ');
+    buffer_append(out, BYTES(" ("));
     if (task && task->pid > 0)
-        buffer_printf(out, " (%7" PRIu32 ")", task_id(text, device, task->pid));
+        text_append_padded(out, task_id(text, device, task->pid), ID_COLUMN_BYTES, ' ');
     else
-        buffer_append(out, BYTES(" (-------)"));
-    buffer_printf(out, " [%03" PRIu32 "] .... ", device_cpu(text->ids, device, event->cpu));
+        buffer_append(out, BYTES("-------"));
+    buffer_append(out, BYTES(") ["));
+    text_append_padded(out, device_cpu(text->ids, device, event->cpu), 3, '0');
+    buffer_append(out, BYTES("] .... "));
 }
 
 void kernel_text_time(int64_t time_ns, struct buffer *out)
 {
-    const int64_t ns = MAX(time_ns, 0) % NS_PER_S;
+    const uint64_t time = (uint64_t)MAX(time_ns, 0);
+    const uint64_t ns = time % NS_PER_S;
     const bool is_whole = ns % NS_PER_US == 0;
-    buffer_printf(out, "%" PRId64 ".%0*" PRId64 ": ", MAX(time_ns, 0) / NS_PER_S, is_whole ? 6 : 9,
-                  is_whole ? ns / NS_PER_US : ns);
+    text_append_unsigned(out, time / NS_PER_S);
+    buffer_append_byte(out, '.');
+    text_append_padded(out, is_whole ? ns / NS_PER_US : ns, is_whole ? 6 : 9, '0');
+    buffer_append(out, BYTES(": "));
 }
 
 static bool is_one_of(struct bytes name, struct bytes names)

@@ -7,9 +7,11 @@
 #include "protocol/resolve/state.pb-c.h"
 #include "protocol/wire/perfetto.h"
 
+/* One is made for every event. Bit fields are joined in a register, where plain members would be
+ * stored apart and loaded together, which stalls the processor. */
 struct clock_name {
-    uint32_t machine;
-    uint32_t sequence_id; /* 0 unless the clock belongs to a sequence */
+    uint64_t machine : 32;
+    uint64_t sequence_id : 32; /* 0 unless the clock belongs to a sequence */
     uint32_t id;
 };
 

@@ -58,6 +58,11 @@ scan_varint_at(const uint8_t *at, const uint8_t *end, uint64_t *value)
             return at + (unsigned)__builtin_ctzll(stops) / 8 + 1;
         }
         result = varint_gather(word);
+        if (end - at >= 10 && (at[8] & at[9]) < 0x80) { /* no branch on a random top bit */
+            const uint64_t has_tenth = at[8] >> 7;
+            *value = result | (uint64_t)(at[8] & 0x7f) << 56 | (at[9] & has_tenth) << 63;
+            return at + 9 + has_tenth;
+        }
         shift = 56;
         at += 8;
     }
@@ -72,7 +77,7 @@ scan_varint_at(const uint8_t *at, const uint8_t *end, uint64_t *value)
     return NULL;
 }
 
-static inline bool scan_varint(struct bytes *input, uint64_t *value)
+__attribute__((always_inline)) static inline bool scan_varint(struct bytes *input, uint64_t *value)
 {
     if (input->size == 0)
         return false;

@@ -5,6 +5,8 @@
 #include "tests/support/random.h"
 #include "tests/support/scope.h"
 
+#include <inttypes.h>
+
 #define KEYS 300
 
 static void try_map(uint64_t seed)
@@ -94,6 +96,41 @@ DEFINE_TEST(numbers_read_back_exactly_up_to_their_limits)
     }
 }
 
+DEFINE_TEST(integers_of_every_length_are_written_as_printf_writes_them)
+{
+    struct random random = {1};
+    for (size_t i = 0; i < 20000; i++) {
+        uint64_t value = 1;
+        for (size_t digits = i % 20; digits > 0; digits--)
+            value *= 10;
+        if (i >= 20)
+            value = i < 40 ? value - 1
+                           : ((uint64_t)random_below(&random, UINT32_MAX) << 32 | i) >> i % 64;
+        struct buffer *out = scope_buffer();
+        text_append_unsigned(out, value);
+        assert_string_equal(buffer_string(out), format("%" PRIu64, value));
+    }
+}
+
+DEFINE_TEST(a_json_string_is_escaped_wherever_the_odd_byte_is)
+{
+    static const char *const odd[][2] = {{"\"", "\\\""},      {"\\", "\\\\"},
+                                         {"\x1f", "\\u001f"}, {"\x7f", "\\u007f"},
+                                         {"\xff", "\\ufffd"}, {"\xc3\xa9", "\xc3\xa9"}};
+    const char *plain = " !#[]~ !#[]~ !#[]~";
+    for (size_t i = 0; i < COUNT_OF(odd); i++) {
+        for (int before = 0; before <= 18; before++) {
+            for (int after = 0; after <= 18; after++) {
+                struct buffer *out = scope_buffer();
+                text_append_json(
+                    out, bytes_of(format("%.*s%s%.*s", before, plain, odd[i][0], after, plain)));
+                assert_string_equal(buffer_string(out), format("\"%.*s%s%.*s\"", before, plain,
+                                                               odd[i][1], after, plain));
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +138,8 @@ int main(void)
         TEST(a_heap_orders_by_time_then_rank_then_arrival),
         TEST(only_the_shortest_form_of_a_real_character_is_utf8),
         TEST(control_characters_of_both_ranges_are_escaped_for_terminals),
+        TEST(integers_of_every_length_are_written_as_printf_writes_them),
+        TEST(a_json_string_is_escaped_wherever_the_odd_byte_is),
         TEST(numbers_read_back_exactly_up_to_their_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

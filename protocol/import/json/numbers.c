@@ -106,17 +106,32 @@ static inline bool scale(const struct decimal *decimal, int64_t power, int64_t *
     return true;
 }
 
+/* Most times are short, with no sign, no exponent and nothing to round. */
+static inline bool scale_plain(struct bytes text, int power, int64_t *value)
+{
+    if (power < 0 || text.size == 0 || text.size + (size_t)power > SAFE_DIGITS)
+        return false;
+    size_t point = 0; /* the index after it */
+    int64_t digits = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (is_digit(text.data[i]))
+            digits = digits * 10 + (text.data[i] - '0');
+        else if (text.data[i] == '.' && i > 0 && point == 0)
+            point = i + 1;
+        else
+            return false;
+    }
+    for (power -= point > 0 ? (int)(text.size - point) : 0; power > 0; power--)
+        digits *= 10;
+    *value = digits;
+    return power == 0;
+}
+
 bool number_scaled(struct bytes text, int power, int64_t *value)
 {
-    uint64_t whole = 0;
-    if (power >= 0 && text.size + (size_t)power <= SAFE_DIGITS && number_unsigned(text, &whole)) {
-        while (power-- > 0) /* most times are plain integers */
-            whole *= 10;
-        *value = (int64_t)whole;
-        return true;
-    }
     struct decimal decimal;
-    return read_decimal(text, &decimal) && scale(&decimal, decimal.exponent + power, value);
+    return scale_plain(text, power, value) ||
+           (read_decimal(text, &decimal) && scale(&decimal, decimal.exponent + power, value));
 }
 
 /* The quotient of two exact doubles is correctly rounded, and far quicker than strtod(). */
@@ -143,11 +158,13 @@ bool number_real(struct bytes text, double *value)
 
 bool number_unsigned(struct bytes text, uint64_t *value)
 {
-    *value = 0;
-    for (size_t i = 0; i < text.size; i++)
-        if (!is_digit(text.data[i]) || !append_digit(value, text.data[i] - (unsigned)'0'))
-            return false;
-    return text.size > 0;
+    uint64_t sum = 0;
+    size_t count = 0;
+    while (count < text.size && is_digit(text.data[count]) &&
+           append_digit(&sum, text.data[count] - (unsigned)'0'))
+        count++;
+    *value = sum;
+    return count == text.size && count > 0;
 }
 
 bool number_hexadecimal(struct bytes text, uint64_t *value)

@@ -3,11 +3,9 @@
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 #include "protocol/import/json/numbers.h"
-#include "protocol/wire/scanner.h"
 
 #include <ctype.h>
 
-#define EVERY_BYTE UINT64_C(0x0101010101010101)
 #define LONGEST_ESCAPE 12 /* a surrogate pair */
 #define REPLACEMENT_CHARACTER 0xfffd
 
@@ -36,18 +34,11 @@ static inline const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
     return at < end ? at : NULL;
 }
 
-/* The lowest bit that is set lies in the first byte of `word` that equals `byte`. */
-static inline uint64_t matches(uint64_t word, uint8_t byte)
-{
-    word ^= EVERY_BYTE * byte;
-    return (word - EVERY_BYTE) & ~word & EVERY_BYTE << 7;
-}
-
 static inline const uint8_t *find_quote_or_backslash(const uint8_t *at, const uint8_t *end)
 {
     for (; end - at >= 8; at += 8) {
-        const uint64_t word = scan_fixed(at, 8);
-        const uint64_t found = matches(word, '"') | matches(word, '\\');
+        const uint64_t word = word_load(at);
+        const uint64_t found = word_bytes_equal(word, '"') | word_bytes_equal(word, '\\');
         if (found != 0)
             return at + __builtin_ctzll(found) / 8;
     }
@@ -134,18 +125,34 @@ static inline const uint8_t *read_string(const struct reader *reader, const uint
     return stop + 1;
 }
 
+static inline const uint8_t *skip_digits(const uint8_t *at, const uint8_t *end)
+{
+    for (; end - at >= 8; at += 8) {
+        const uint64_t values = word_load(at) ^ EVERY_BYTE * '0';
+        const uint64_t others = (values | (values + EVERY_BYTE * (0x80 - 10))) & EVERY_BYTE << 7;
+        if (others != 0)
+            return at + __builtin_ctzll(others) / 8;
+    }
+    while (at < end && is_digit(*at))
+        at++;
+    return at;
+}
+
 static const uint8_t *read_word(const struct reader *reader, const uint8_t *start)
 {
-    const uint8_t *at = start;
-    while (at < reader->end && is_digit(*at))
-        at++;
-    const uint8_t *digits_end = at;
+    const uint8_t *at = skip_digits(start, reader->end);
+    if (at > start && at < reader->end && *at == '.')
+        at = skip_digits(at + 1, reader->end);
+    if (at > start && at < reader->end && (*at == ',' || *at == '}' || *at == ']' || *at <= ' ')) {
+        add(reader, TOKEN_NUMBER, bytes_between(start, at));
+        return at;
+    }
     while (at < reader->end && (isalnum(*at) || *at == '.' || *at == '-' || *at == '+'))
         at++;
     if (at == reader->end)
         return NULL;
     const struct bytes word = bytes_between(start, at);
-    if ((at == digits_end && word.size > 0) || number_is_valid(word))
+    if (number_is_valid(word))
         add(reader, TOKEN_NUMBER, word);
     else if (bytes_equal(word, BYTES("true")) || bytes_equal(word, BYTES("false")))
         add(reader, *start == 't' ? TOKEN_TRUE : TOKEN_FALSE, word);
