@@ -1,7 +1,9 @@
 /* Writes a trace of a given size to standard output, shaped like one from Perfetto's SDK: threads
  * that flush in turn, each with nested slices, interned names, an incremental clock and thread
- * time, and regular clears. The same size gives the same bytes. */
+ * time, and regular clears. Given a number of tracks, it also puts short slices on each of those
+ * in turn. The same arguments give the same bytes. */
 #include "protocol/base/limits.h"
+#include "protocol/base/memory.h"
 #include "protocol/base/text.h"
 #include "protocol/wire/encoder.h"
 #include "protocol/wire/perfetto.h"
@@ -10,7 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define THREADS 16
+#define USUAL_THREADS 16
+#define EVENTS_PER_TRACK_SLICE 8
 #define NAMES 200
 #define MAX_DEPTH 8
 #define FLUSH_NS (20 * NS_PER_MS)
@@ -19,6 +22,7 @@
 #define BOOTED_AT_NS (1700000000 * NS_PER_S)
 #define THREAD_UUID(thread) (UINT64_C(0x51d3a9c400000000) + (thread)->sequence)
 #define TIME_UUID(thread) (UINT64_C(0x7be1f02d00000000) + (thread)->sequence)
+#define OTHER_UUID(number) (UINT64_C(0x3c9e5a7100000000) + (uint64_t)(number))
 
 enum {
     SNAPSHOT_CLOCKS = 1,
@@ -37,6 +41,8 @@ struct thread {
 
 static struct buffer out;
 static struct random chance;
+static int64_t thread_count = USUAL_THREADS;
+static int64_t track_count;
 
 static size_t begin_packet(uint32_t sequence, unsigned flags)
 {
@@ -122,9 +128,36 @@ static void write_begin(unsigned iid)
     encode_end(&out, annotation);
 }
 
+static void write_track_slice(const struct thread *thread)
+{
+    static int64_t slices;
+    const uint64_t uuid = OTHER_UUID(slices % track_count);
+    if (slices++ < track_count) {
+        const size_t packet = begin_packet(thread->sequence, 0);
+        const size_t track = encode_begin(&out, PACKET_TRACK_DESCRIPTOR);
+        encode_uint(&out, TRACK_UUID, uuid);
+        encode_uint(&out, TRACK_PARENT_UUID, THREAD_UUID(thread));
+        encode_bytes(&out, TRACK_NAME, BYTES("Requests"));
+        encode_end(&out, track);
+        encode_end(&out, packet);
+    }
+    for (unsigned type = TYPE_BEGIN; type <= TYPE_END; type++) {
+        const size_t packet = begin_packet(thread->sequence, SEQUENCE_NEEDS_STATE);
+        encode_uint(&out, PACKET_TIMESTAMP, 0);
+        const size_t event = encode_begin(&out, PACKET_TRACK_EVENT);
+        encode_uint(&out, EVENT_TYPE, type);
+        encode_uint(&out, EVENT_TRACK_UUID, uuid);
+        encode_end(&out, event);
+        encode_end(&out, packet);
+    }
+}
+
+/* More threads are each less busy. */
 static void write_event(struct thread *thread)
 {
-    const uint32_t delta_ns = 100 + random_below(&chance, 40000);
+    if (track_count > 0 && random_one_in(&chance, EVENTS_PER_TRACK_SLICE))
+        write_track_slice(thread);
+    const uint32_t delta_ns = 100 + random_below(&chance, 2500 * (uint64_t)thread_count);
     const bool is_begin = random_below(&chance, MAX_DEPTH) >= thread->depth;
     const unsigned name = random_below(&chance, 1 + random_below(&chance, NAMES));
     thread->now_ns += delta_ns;
@@ -152,16 +185,19 @@ static void write_event(struct thread *thread)
 int main(int argc, char **argv)
 {
     int64_t left = 0;
-    if (argc != 2 || !text_parse_signed(bytes_of(argv[1]), &left)) {
-        fputs("usage: generate-trace BYTES\n", stderr);
+    if (argc < 2 || argc > 4 || !text_parse_signed(bytes_of(argv[1]), &left) ||
+        (argc > 2 && !text_parse_signed(bytes_of(argv[2]), &thread_count)) ||
+        (argc > 3 && !text_parse_signed(bytes_of(argv[3]), &track_count)) || thread_count < 1 ||
+        thread_count > MAX_SEQUENCES) {
+        fputs("usage: generate-trace BYTES [THREADS [TRACKS]]\n", stderr);
         return EXIT_FAILURE;
     }
-    struct thread threads[THREADS];
-    for (uint32_t i = 0; i < THREADS; i++)
+    struct thread *threads = memory_zeroed((size_t)thread_count, sizeof *threads);
+    for (uint32_t i = 0; i < thread_count; i++)
         threads[i] = (struct thread){.sequence = 2 + i, .now_ns = BOOT_NS};
     write_snapshot(1, BOOT_NS, BUILTIN_REALTIME, BOOTED_AT_NS + BOOT_NS);
     for (int64_t flush = 0; left > 0 && !ferror(stdout); flush++) {
-        for (struct thread *thread = threads; thread < threads + THREADS; thread++) {
+        for (struct thread *thread = threads; thread < threads + thread_count; thread++) {
             if (flush % FLUSHES_PER_CLEAR == 0)
                 write_clear(thread);
             while (thread->now_ns < BOOT_NS + (flush + 1) * FLUSH_NS)
@@ -170,6 +206,7 @@ int main(int argc, char **argv)
         left -= (int64_t)fwrite(out.data, 1, out.size, stdout);
         out.size = 0;
     }
+    free(threads);
     buffer_free(&out);
     return fflush(stdout) == 0 && left <= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
