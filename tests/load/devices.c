@@ -220,6 +220,16 @@ static void check_stored(const struct server *server, size_t devices, size_t eve
     printf("all %zu events are stored\n", devices * events_each);
 }
 
+/* A server has these if TRACEWELLD_STORE makes it a node. */
+static void print_bucket_use(const struct server *server)
+{
+    for (struct bytes rest = http_get(server, "/metrics"); rest.size > 0;) {
+        const struct bytes line = bytes_split(&rest, '\n');
+        if (bytes_start_with(line, BYTES("tracewell_bucket_")))
+            puts(text_of(line));
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct fleet fleet = {.count = argument_or(argc, argv, 1, 10000), .poller = epoll_create1(0)};
@@ -238,6 +248,7 @@ int main(int argc, char **argv)
     finish_all(&fleet);
     print_samples("acknowledgements", &fleet.delays);
     printf("the server's peak memory: %zu MiB\n", process_peak_bytes(server->process) / MIB);
+    print_bucket_use(server);
     server_restart(server, SIGKILL);
     check_stored(server, fleet.count, fleet.rounds.count * (EVENTS_PER_SECOND / rate));
 
