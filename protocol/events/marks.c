@@ -28,7 +28,11 @@ static struct mark *add_mark(struct marks *marks, const struct moment *moment, e
                              enum family family, uint64_t id)
 {
     struct mark *mark = &marks->items[marks->count++];
-    *mark = (struct mark){.role = role, .key = mark_key(moment->record->machine, family, id)};
+    mark->role = role; /* one by one, since GCC would clear the whole with a slow instruction */
+    mark->is_extra = mark->is_unnestable = false;
+    mark->value = 0;
+    mark->key = mark_key(moment->record->machine, family, id);
+    mark->name = mark->category = 0;
     return mark;
 }
 

@@ -140,11 +140,45 @@ static void write_extents(const struct summary *summary, struct record_sink *sin
     buffer_free(&body);
 }
 
+struct value_uses {
+    size_t count;
+    struct bundled *first;
+};
+
+/* Of each value's events in a bundle, only the first and the last two can affect a summary, and a
+ * scheduler's bundle has little else. The bundle's first event stays, since it holds its place. */
+static void thin_out(struct bundle *bundle)
+{
+    MAP(struct value_uses) values = {0};
+    for (size_t i = bundle->events.count; i-- > 0;) {
+        struct bundled *event = &bundle->events.items[i];
+        const struct moment moment = {&bundle->record, bundle, event, event->time};
+        struct marks marks;
+        marks_read(&moment, &marks);
+        event->is_kept = marks.count > 0;
+        if (marks.count > 0 && marks.items[0].role == MARK_VALUE) {
+            struct value_uses *uses = MAP_AT(values, marks.items[0].key);
+            event->is_kept = uses->count++ < 2;
+            uses->first = event;
+        }
+    }
+    MAP_EACH (uses, values)
+        uses->first->is_kept = true;
+    size_t kept = 0;
+    ARRAY_EACH (event, bundle->events)
+        if (event->is_kept || kept == 0)
+            bundle->events.items[kept++] = *event;
+    bundle->events.count = kept;
+    MAP_FREE(values);
+}
+
 void summary_finish(struct summary *summary, struct record_sink *sink)
 {
     /* Bundles share no key with other records, so they can have a pass of their own. */
     for (struct bundle *top; (top = bundle_queue_top(&summary->bundles)) != NULL;
          bundle_queue_advance(&summary->bundles)) {
+        if (top->next == 0)
+            thin_out(top);
         const struct moment moment = bundle_moment(top);
         add_moment(summary, &moment);
     }
