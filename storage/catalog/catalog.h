@@ -77,6 +77,7 @@ struct pack_usage {
     uint64_t written_live_bytes; /* the same measure, when it was new */
     bool holds_deleted;          /* bytes of a trace that has been deleted */
     bool is_damaged;
+    bool is_stranded; /* for the caller to set: it should be copied even if it is all needed */
 };
 
 struct pack_usages {

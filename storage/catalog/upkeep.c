@@ -25,6 +25,8 @@ bool catalog_has_pack(struct catalog *catalog, uint64_t pack, bool *is_known, st
     return database_end(database, error);
 }
 
+/* A lone server has few tombstones, and a node all that there ever were, so each looks for the
+ * packs with deleted bytes from the other end. */
 bool catalog_pack_usage(struct catalog *catalog, uint32_t node, struct pack_usages *usages,
                         struct error *error)
 {
@@ -34,7 +36,9 @@ bool catalog_pack_usage(struct catalog *catalog, uint32_t node, struct pack_usag
         SQL_QUERY(database,
                   "SELECT number, size, is_damaged, live_bytes,"
                   "  " LIVE_BYTES " + EXISTS (SELECT 1 " NEEDED_TOMBSTONES " AND t.pack = +number),"
-                  "  number IN (SELECT m.pack FROM tombstones CROSS JOIN mentions m USING (id))"
+                  "  iif(?1, EXISTS (SELECT 1 FROM mentions m CROSS JOIN tombstones USING (id)"
+                  "    WHERE m.pack = +number),"
+                  "   number IN (SELECT m.pack FROM tombstones CROSS JOIN mentions m USING (id)))"
                   " FROM packs WHERE NOT ?1 OR number & ?2 = ?1 ORDER BY number",
                   SQL_INT(node), SQL_INT(pack_node(UINT64_MAX)));
     while (database_next(database, rows)) {

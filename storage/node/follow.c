@@ -49,6 +49,7 @@ static bool list_logs(struct node *node, bool is_whole, struct pack_files *packs
         if (ok && id != 0 && (id != node->id || is_whole))
             ok = list_log(node, id, is_whole, packs, error);
     }
+    node->listings = MAX((int64_t)folders.entries.count, 1);
     ARRAY_FREE(folders.entries);
     pack_files_sort(packs);
     return ok;

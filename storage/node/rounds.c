@@ -69,12 +69,11 @@ static bool run_round(struct node *node, struct error *error)
     struct upload_keys wanted = node->wanted;
     node->wanted = (struct upload_keys){0};
     node->is_round_wanted = false;
-    const int64_t listings = (int64_t)MAP_COUNT(node->peers) + 1;
     pthread_mutex_unlock(&node->lock);
 
     const int64_t interval_ns = node->options->follow_ns;
     node->paid_ns = MAX(node->paid_ns, monotonic_ns() - INTERVALS_SAVED_UP * interval_ns) +
-                    listings * interval_ns / LISTINGS_PER_INTERVAL;
+                    node->listings * interval_ns / LISTINGS_PER_INTERVAL;
     bool did_publish = false;
     bool ok = node_follow(node, error) && node_take_over(node, &wanted, &did_publish, error);
     if (ok && did_publish)

@@ -64,7 +64,8 @@ struct node {
 
     /* The node's thread's. */
     int64_t reconciled_ns;
-    int64_t paid_ns; /* the listings so far would have been due by this time */
+    int64_t listings; /* that a round makes */
+    int64_t paid_ns;  /* the listings so far would have been due by this time */
 
     MAP(struct dead_pack) dead; /* the compactor's */
 };

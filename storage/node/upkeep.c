@@ -5,30 +5,37 @@
  * both remove only what nobody needs. */
 #include "storage/node/state.h"
 
-struct node_ids {
-    ARRAY(uint32_t) ids;
+/* Every round lists every node's folder, so one that stays silent for this long is emptied. */
+#define GRACES_UNTIL_STRANDED 24
+
+struct peers {
+    ARRAY(struct peer) list;
 };
 
-/* Ours comes first. */
-static struct node_ids tended_nodes(struct node *node)
+static struct peers departed_in_our_care(struct node *node)
 {
-    struct node_ids tended = {0};
-    ARRAY_PUSH(tended.ids, node->id);
+    struct peers departed = {0};
     pthread_mutex_lock(&node->lock);
     MAP_EACH (peer, node->peers)
         if (node->options->is_keeper && peer_has_departed(node, peer))
-            ARRAY_PUSH(tended.ids, peer->id);
+            ARRAY_PUSH(departed.list, *peer);
     pthread_mutex_unlock(&node->lock);
-    return tended;
+    return departed;
 }
 
 bool node_pack_usage(struct node *node, struct pack_usages *usages, struct error *error)
 {
-    struct node_ids tended = tended_nodes(node);
-    bool ok = true;
-    ARRAY_EACH (id, tended.ids)
-        ok = ok && catalog_pack_usage(node->store->catalog, *id, usages, error);
-    ARRAY_FREE(tended.ids);
+    struct catalog *catalog = node->store->catalog;
+    struct peers departed = departed_in_our_care(node);
+    bool ok = catalog_pack_usage(catalog, node->id, usages, error);
+    ARRAY_EACH (peer, departed.list) {
+        const size_t first = usages->packs.count;
+        const int64_t graces = (monotonic_ns() - peer->heard_ns) / node->options->grace_ns;
+        ok = ok && catalog_pack_usage(catalog, peer->id, usages, error);
+        for (size_t i = first; i < usages->packs.count; i++)
+            usages->packs.items[i].is_stranded = graces >= GRACES_UNTIL_STRANDED;
+    }
+    ARRAY_FREE(departed.list);
     return ok;
 }
 
@@ -100,11 +107,11 @@ bool node_sweep(struct node *node, struct error *error)
     const struct bytes no_key = {0};
     node_await(node, &node->shipped_pack, node_newest_pack(node));
     node_await(node, &node->rounds_done, store_request_round(node->store, no_key));
-    struct node_ids tended = tended_nodes(node);
+    struct peers departed = departed_in_our_care(node);
     struct pack_usages usages = {0};
     bool ok = true;
-    for (size_t i = 1; ok && i < tended.ids.count; i++)
-        ok = abandon_uploads(node, tended.ids.items[i], error);
+    ARRAY_EACH (peer, departed.list)
+        ok = ok && abandon_uploads(node, peer->id, error);
     ok = ok && node_pack_usage(node, &usages, error);
     const int64_t view_ns = oldest_view(node);
     ARRAY_EACH (pack, usages.packs)
@@ -112,6 +119,6 @@ bool node_sweep(struct node *node, struct error *error)
             is_removable(node, pack->number, view_ns))
             ok = remove_pack(node, pack->number, error);
     ARRAY_FREE(usages.packs);
-    ARRAY_FREE(tended.ids);
+    ARRAY_FREE(departed.list);
     return ok;
 }

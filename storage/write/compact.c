@@ -121,7 +121,7 @@ static bool copy_wasteful(struct store *store, const struct pack_usages *usages,
     bool ok = true;
     store_start_pack(store, &writer);
     ARRAY_EACH (pack, usages->packs) {
-        const bool is_due = pack->holds_deleted ||
+        const bool is_due = pack->holds_deleted || pack->is_stranded ||
                             pack->live_bytes < pack->written_live_bytes / 2 ||
                             (pack->size < SMALL_PACK_BYTES && small_packs > SMALL_PACKS_ALLOWED);
         if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP &&

@@ -112,6 +112,35 @@ DEFINE_TEST(only_the_keeper_tends_what_a_departed_node_left)
     assert_holds(plain, device->id, server_start(NULL), device->trace);
 }
 
+DEFINE_TEST(the_keeper_empties_the_folder_of_a_node_that_is_long_gone)
+{
+    const struct bucket *bucket = bucket_start();
+    struct server *leaver = node_start(bucket, NULL);
+    const struct bytes trace = trace_of_slices(1, 500);
+    const char *id = upload(leaver, "", trace);
+    const char *doomed = upload(leaver, "", trace);
+    assert_int_equal(status_of(leaver, "DELETE", doomed), 204);
+    assert_int_equal(HTTP(leaver, .method = "PATCH", .path = format("/v1/traces/%s", id),
+                          .body = BYTES("{\"keep\": true}"))
+                         .status,
+                     200);
+    server_stop(leaver, SIGTERM);
+
+    const char *folder =
+        format("nodes%%2F%.6s", text_of(read_file(format("%s/packs/node", leaver->data))));
+    size_t bytes = 0;
+    assert_contains(bucket_list(bucket, folder, &bytes), ".pack");
+    const struct server *keeper = node_start(
+        bucket, LIST("--keeper", "--compact-interval", "50ms", "--grace-period", "100ms"));
+    for (int tries = 0; bucket_list(bucket, folder, &bytes)[0] != 0;)
+        pause_or_fail(&tries, "the folder to go");
+    assert_string_equal(json_at(describe(keeper, id), "keep"), "true");
+    server_resume(leaver);
+    assert_string_equal(json_at(describe(leaver, id), "keep"), "true");
+    assert_int_equal(status_of(leaver, "GET", doomed), 404);
+    assert_holds(leaver, id, server_start(NULL), trace);
+}
+
 DEFINE_TEST(the_keeper_applies_retention_to_every_node)
 {
     const struct bucket *bucket = bucket_start();
@@ -164,6 +193,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_delete_holds_on_every_node_after_compaction),
         TEST(only_the_keeper_tends_what_a_departed_node_left),
+        TEST(the_keeper_empties_the_folder_of_a_node_that_is_long_gone),
         TEST(the_keeper_applies_retention_to_every_node),
         TEST(a_download_on_one_node_outlasts_a_delete_on_another),
     };
