@@ -193,6 +193,57 @@ DEFINE_TEST(compact_gathers_full_blocks_only_if_they_overlap)
                     count_compacted_pages(buffer_bytes(in_order)) * 2 / 3);
 }
 
+/* Ends an upload at the first read of a block, when a step of gathering has been planned. */
+struct meddler {
+    struct bench bench;
+    struct disk usual;
+    struct ingest *ingest;
+    bool deletes;
+};
+
+static bool meddle_and_read(struct disk *disk, const char *name, uint64_t offset, size_t size,
+                            struct buffer *out, struct error *error)
+{
+    struct meddler *meddler = CONTAINER_OF(disk, struct meddler, bench.fake.disk);
+    struct store *store = meddler->bench.store;
+    const struct trace_id id = ingest_status(meddler->ingest)->id;
+    uint64_t ticket = 0;
+    *disk = meddler->usual;
+    MESSAGE_FREE(ingest_end(meddler->ingest, NULL, &ticket, error));
+    assert_true(!meddler->deletes || store_delete(store, id, &ticket, error));
+    assert_true(store_checkpoint(store, error));
+    return disk->read(disk, name, offset, size, out, error);
+}
+
+DEFINE_TEST(a_trace_may_end_or_be_deleted_while_it_is_gathered)
+{
+    for (int deletes = 0; deletes <= 1; deletes++) {
+        struct meddler meddler = {.deletes = deletes};
+        struct bench *bench = &meddler.bench;
+        struct ingest_status status;
+        struct block_list list = {0};
+        struct error error;
+        bool is_done = false;
+        bench_init(bench);
+        assert_true(bench_open(bench, KIB));
+        meddler.ingest =
+            ingest_begin(bench->store, &(struct ingest_request){.source = "s"}, &status, &error);
+        ingest_offer(meddler.ingest, trace_of_instants(100));
+        assert_true(ingest_feed(meddler.ingest, &error));
+        meddler.usual = bench->fake.disk;
+        bench->fake.disk.read = meddle_and_read;
+        for (int round = 0; round < 2; round++)
+            assert_true(store_compact(bench->store, &is_done, &error));
+        const struct branch_id only = {.trace = status.id};
+        assert_true(catalog_read(bench->store->catalog, only, NULL, NULL, &list, &error));
+        assert_int_equal(list.blocks.count == 0, deletes);
+        ARRAY_EACH (block, list.blocks)
+            assert_true(block->is_compact);
+        block_list_free(&list);
+        bench_free(bench);
+    }
+}
+
 static const char *only_segment(const struct server *server)
 {
     glob_t found;
@@ -353,6 +404,7 @@ int main(void)
         TEST(the_next_compaction_frees_even_a_small_part_of_a_pack),
         TEST(compact_gathers_the_blocks_of_a_trickle),
         TEST(compact_gathers_full_blocks_only_if_they_overlap),
+        TEST(a_trace_may_end_or_be_deleted_while_it_is_gathered),
         TEST(check_tells_a_damaged_journal_from_one_that_was_cut_short),
         TEST(a_stop_whose_checkpoint_fails_is_clean_and_loses_nothing),
         TEST(a_damaged_page_costs_that_page_and_is_reported),
