@@ -9,6 +9,7 @@ foreach(name nodes failover upkeep)
   set_tests_properties(cluster_${name} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
+tracewell_test(cluster_order SOURCES order.c LIBRARIES storage test_support)
 tracewell_test(cluster_s3 SOURCES s3.c LIBRARIES storage test_support)
 
 add_executable(with-bucket)

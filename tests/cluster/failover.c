@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define OFTEN LIST("--checkpoint-interval", "100ms")
-#define NEVER LIST("--checkpoint-interval", "1h")
+#define NEVER LIST("--checkpoint-interval", "1h", "--compact-interval", "1h")
 
 static size_t count_traces(const struct server *server)
 {
@@ -27,6 +27,17 @@ static void share_all(const struct server *node)
     const char *id = upload(node, "", trace_of_instants(1));
     assert_int_equal(HTTP(node, .method = "DELETE", .path = format("/v1/traces/%s", id)).status,
                      204);
+    node_await_bucket(node);
+}
+
+static void resume_and_compact(struct server *node, const struct bucket *bucket, const char *id)
+{
+    server_resume(node);
+    const char *size = json_at(describe(node, id), "bytes_stored");
+    node->flags = bucket_flags(bucket, LIST("--compact-interval", "50ms"));
+    server_restart(node, SIGTERM);
+    for (int tries = 0; strcmp(json_at(describe(node, id), "bytes_stored"), size) == 0;)
+        pause_or_fail(&tries, "compaction");
     node_await_bucket(node);
 }
 
@@ -53,9 +64,9 @@ DEFINE_TEST(an_upload_goes_on_elsewhere_and_its_first_node_returns)
     assert_int_equal(device->epoch, 2);
     assert_true(device_send(device, 20002));
 
-    /* What the first acknowledged is still the most that anyone has. */
-    server_resume(first);
-    node_await_bucket(first);
+    /* What the first acknowledged is still the most that anyone has. When it gathers its blocks, it
+     * must spare those that the second goes on from. */
+    resume_and_compact(first, bucket, device->id);
     assert_int_equal(bytes_at(second, device->id), 30003);
     assert_true(device_finish(device));
     node_await_bucket(second);
