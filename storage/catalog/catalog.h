@@ -68,6 +68,12 @@ bool catalog_list(struct catalog *catalog, const struct selection *selection,
                   struct list_cursor from, size_t limit, struct trace_list *list,
                   struct error *error);
 
+/* digests.c. Loading fails for a digest that is missing, damaged or of another `version`. */
+bool catalog_save_digest(struct catalog *catalog, struct trace_id id, uint64_t version,
+                         struct bytes digest, struct error *error);
+bool catalog_load_digest(struct catalog *catalog, struct trace_id id, uint64_t version,
+                         struct buffer *digest);
+
 /* upkeep.c: what recovery, retention and compaction ask. */
 
 struct pack_usage {

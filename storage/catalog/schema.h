@@ -9,7 +9,7 @@ struct catalog {
     uint32_t node; /* 0 on a lone server */
 };
 
-#define CATALOG_VERSION "4"
+#define CATALOG_VERSION "5"
 
 /* `traces` has a row for each branch. `saved` is the StoredTrace from `pack`, and `preview` a later
  * one. The other columns follow the later, but for the last two. `mentions` says which packs hold
@@ -40,6 +40,7 @@ struct catalog {
     "CREATE INDEX tombstones_by_pack ON tombstones(pack);"                                         \
     "CREATE TABLE edits(id PRIMARY KEY, version, pack, settings) WITHOUT ROWID;"                   \
     "CREATE INDEX edits_by_pack ON edits(pack);"                                                   \
+    "CREATE TABLE digests(id UNIQUE, checksum, digest);"                                           \
     "PRAGMA user_version = " CATALOG_VERSION ";"
 
 #define BLOCK_COLUMNS                                                                              \
