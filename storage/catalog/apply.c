@@ -219,6 +219,7 @@ static void apply_tombstone(struct database *database, struct sql_value id, uint
                 SQL_QUERY(database, "DELETE FROM traces WHERE id = ? RETURNING row, id", id));
     SQL_RUN(database, "DELETE FROM blocks WHERE id = ?", id);
     SQL_RUN(database, "DELETE FROM edits WHERE id = ?", id);
+    SQL_RUN(database, "DELETE FROM digests WHERE id = ?", id);
     SQL_RUN(
         database,
         "INSERT INTO tombstones VALUES (?1, ?2) ON CONFLICT(id) DO UPDATE SET pack = max(pack, ?2)",

@@ -76,6 +76,7 @@ static void drop_previews(struct catalog *catalog)
     put_again(catalog,
               SQL_QUERY(database, "SELECT saved, pack, NULL FROM traces WHERE preview NOT NULL",
                         SQL_NO_VALUES));
+    SQL_RUN(database, "DELETE FROM digests WHERE id NOT IN (SELECT id FROM traces)", SQL_NO_VALUES);
 }
 
 /* SQLite's own way to empty a database, which works on a damaged one too. */
