@@ -9,10 +9,15 @@ static const char *const level_names[] = {
     [LEVEL_WARN] = "warn",       [LEVEL_ERROR] = "error", [LEVEL_FATAL] = "fatal",
 };
 
+/* Most globs begin with plain text, and most texts differ there. */
+static struct bytes plain_start(const char *glob)
+{
+    return (struct bytes){(const uint8_t *)glob, strcspn(glob, "*?[\\")};
+}
+
 static bool glob_matches(const char *glob, struct bytes text)
 {
-    /* Most globs begin with plain text, and most texts differ there. */
-    const struct bytes plain = {(const uint8_t *)glob, strcspn(glob, "*?[\\")};
+    const struct bytes plain = plain_start(glob);
     if (!bytes_start_with(text, plain))
         return false;
     if (!glob[plain.size])
@@ -63,7 +68,22 @@ static bool texts_pass(const struct globs *globs, const struct bytes *texts, siz
 
 bool globs_pass(const struct globs *globs, struct bytes text)
 {
-    return texts_pass(globs, &text, 1, false);
+    return globs->patterns.count == 0 || texts_pass(globs, &text, 1, false);
+}
+
+bool globs_may_pass_between(const struct globs *globs, struct bytes first, struct bytes last)
+{
+    bool includes = false;
+    ARRAY_EACH (pattern, globs->patterns) {
+        if (**pattern == '!')
+            continue;
+        const struct bytes plain = plain_start(*pattern);
+        includes = true;
+        if (compare_bytes(plain, last) <= 0 &&
+            (compare_bytes(first, plain) <= 0 || bytes_start_with(first, plain)))
+            return true;
+    }
+    return !includes;
 }
 
 bool filter_is_empty(const struct filter *filter)

@@ -3,6 +3,14 @@
 
 #include "protocol/base/memory.h"
 
+/* Byte by byte, with a text before those that begin with it. */
+static inline int compare_bytes(struct bytes a, struct bytes b)
+{
+    const size_t shared = MIN(a.size, b.size);
+    const int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
+    return order != 0 ? order : COMPARE(a.size, b.size);
+}
+
 /* Shell globs, owned. One that begins with `!` excludes. */
 struct globs {
     ARRAY(char *) patterns;
@@ -37,6 +45,8 @@ bool filter_passes(const struct filter *filter, const struct event *event);
 bool filter_passes_kind(const struct filter *filter, const struct event *event);
 
 bool globs_pass(const struct globs *globs, struct bytes text);
+/* Whether any text might, of those from `first` to `last` in the order of compare_bytes(). */
+bool globs_may_pass_between(const struct globs *globs, struct bytes first, struct bytes last);
 void globs_free(struct globs *globs);
 void filter_free(struct filter *filter);
 

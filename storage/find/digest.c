@@ -1,9 +1,12 @@
-/* A digest is one zstd frame: the names of processes, the kinds, and then each row's numbers. It
- * never leaves the server's memory. */
+/* A digest is the names of processes, and then its rows in order of name. These are in parts, so
+ * that a search for a name unpacks only one: each is its first and last names, and then the rows'
+ * kinds and their numbers. Everything but those two names is in zstd frames. */
 #include "storage/find/digest.h"
 
 #include "protocol/base/compress.h"
 #include "protocol/wire/encoder.h"
+
+#define ROWS_PER_PART 512
 
 enum kind_field {
     KIND_NAME = 1,
@@ -24,7 +27,7 @@ struct digest_maker {
     MAP(size_t) process_offsets; /* by machine and pid */
 };
 
-static uint64_t take_number(struct bytes *numbers)
+static inline uint64_t take_number(struct bytes *numbers)
 {
     uint64_t number = 0;
     scan_varint(numbers, &number);
@@ -131,22 +134,64 @@ static void write_numbers(const struct distribution *row, int64_t time_step, str
     encode_varint(out, (uint64_t)(row->sums.max - row->sums.min));
     encode_varint(out, (uint64_t)(row->sums.total - row->sums.max));
     encode_varint(out, row->sums.count);
-    encode_varint(out, row->key_size);
     put_sized(out, buffer_bytes(cells));
+}
+
+struct named_row {
+    struct bytes name;
+    size_t row;
+};
+
+static int compare_names(const void *a, const void *b)
+{
+    const struct named_row *x = a;
+    const struct named_row *y = b;
+    const int by_name = compare_bytes(x->name, y->name);
+    return by_name != 0 ? by_name : COMPARE(x->row, y->row);
+}
+
+static void put_frame(struct buffer *out, struct bytes plain)
+{
+    struct buffer frame = {0};
+    compress_frame(plain, COMPRESS_NORMAL, &frame);
+    put_sized(out, buffer_bytes(&frame));
+    buffer_free(&frame);
+}
+
+static void write_part(struct digest_maker *maker, const struct named_row *rows, size_t count,
+                       struct buffer *digest)
+{
+    struct buffer kinds = {0};
+    struct buffer numbers = {0};
+    int64_t previous = 0;
+    for (const struct named_row *named = rows; named < rows + count; named++) {
+        const struct distribution *row = &maker->rows.rows.values[named->row];
+        const int64_t time = maker->longest_times.items[named->row];
+        put_sized(&kinds, distribution_key(&maker->rows, row));
+        write_numbers(row, wrapping_sub(time, previous), &maker->kind, &numbers);
+        previous = time;
+    }
+    put_sized(digest, rows[0].name);
+    put_sized(digest, rows[count - 1].name);
+    put_frame(digest, buffer_bytes(&kinds));
+    put_frame(digest, buffer_bytes(&numbers));
+    buffer_free(&kinds);
+    buffer_free(&numbers);
 }
 
 static void write_digest(struct digest_maker *maker, struct buffer *digest)
 {
-    struct buffer plain = {0};
+    ARRAY(struct named_row) rows = {0};
     distributions_finish(&maker->rows);
-    put_sized(&plain, buffer_bytes(&maker->processes));
-    put_sized(&plain, buffer_bytes(&maker->rows.keys));
-    const int64_t *times = maker->longest_times.items;
-    for (size_t i = 0; i < maker->longest_times.count; i++)
-        write_numbers(&maker->rows.rows.values[i], wrapping_sub(times[i], i > 0 ? times[i - 1] : 0),
-                      &maker->kind, &plain);
-    compress_frame(buffer_bytes(&plain), COMPRESS_NORMAL, digest);
-    buffer_free(&plain);
+    MAP_EACH (row, maker->rows.rows) {
+        const struct bytes name = scan_find(distribution_key(&maker->rows, row), KIND_NAME).bytes;
+        ARRAY_PUSH(rows, (struct named_row){name, rows.count});
+    }
+    ARRAY_SORT(rows, compare_names);
+    put_frame(digest, buffer_bytes(&maker->processes));
+    for (size_t at = 0; at < rows.count; at += ROWS_PER_PART)
+        write_part(maker, rows.items + at, MIN(rows.count - at, ROWS_PER_PART), digest);
+    ARRAY_FREE(rows);
 }
 
 bool digest_maker_step(struct digest_maker *maker, struct buffer *digest, bool *is_done,
@@ -185,35 +230,57 @@ void digest_maker_free(struct digest_maker *maker)
     free(maker);
 }
 
+/* A digest is either this process's own, or has passed a checksum. */
+static struct bytes unpack(struct bytes frame, struct buffer *plain)
+{
+    plain->size = 0;
+    if (!decompress_frame(frame, SIZE_MAX, plain))
+        abort();
+    return buffer_bytes(plain);
+}
+
 void digest_open(struct digest_reader *reader, struct bytes digest)
 {
-    reader->plain.size = 0;
-    if (!decompress_frame(digest, SIZE_MAX, &reader->plain))
-        abort();
+    unpack(take_sized(&digest), &reader->processes);
+    reader->parts = digest;
+    reader->row.longest.type = EVENT_COMPLETE;
     digest_rewind(reader);
 }
 
 void digest_rewind(struct digest_reader *reader)
 {
-    reader->numbers = buffer_bytes(&reader->plain);
-    reader->processes = take_sized(&reader->numbers);
-    reader->kinds = take_sized(&reader->numbers);
-    reader->row.longest.type = EVENT_COMPLETE;
-    reader->row.longest.time = 0;
+    reader->next_parts = reader->parts;
+    reader->numbers.size = 0;
+}
+
+static bool open_part(struct digest_reader *reader, const struct globs *names)
+{
+    while (reader->next_parts.size > 0) {
+        const struct bytes first = take_sized(&reader->next_parts);
+        const struct bytes last = take_sized(&reader->next_parts);
+        const struct bytes kinds = take_sized(&reader->next_parts);
+        const struct bytes numbers = take_sized(&reader->next_parts);
+        if (globs_may_pass_between(names, first, last)) {
+            reader->kinds = unpack(kinds, &reader->plain_kinds);
+            reader->numbers = unpack(numbers, &reader->plain_numbers);
+            reader->row.longest.time = 0;
+            return true;
+        }
+    }
+    return false;
 }
 
 struct digest_row *digest_next(struct digest_reader *reader, const struct filter *filter)
 {
     struct digest_row *row = &reader->row;
     struct bytes *numbers = &reader->numbers;
-    while (numbers->size > 0) {
+    while (numbers->size > 0 || open_part(reader, &filter->names)) {
         row->longest.time = wrapping_add(row->longest.time, zigzag_decode(take_number(numbers)));
         row->longest.duration = row->sums.max = (int64_t)take_number(numbers);
         row->sums.min = row->sums.max - (int64_t)take_number(numbers);
         row->sums.total = row->sums.max + (int64_t)take_number(numbers);
         row->sums.count = take_number(numbers);
-        read_kind(bytes_take(&reader->kinds, take_number(numbers)), reader->processes,
-                  &row->longest);
+        read_kind(take_sized(&reader->kinds), buffer_bytes(&reader->processes), &row->longest);
         row->cells = take_sized(numbers);
         if (filter_passes(filter, &row->longest)) {
             row->bucket = bucket_of(row->sums.min);
@@ -235,5 +302,7 @@ bool digest_next_cell(struct digest_row *row, struct cell *cell)
 void digest_reader_free(struct digest_reader *reader)
 {
     event_free(&reader->row.longest);
-    buffer_free(&reader->plain);
+    buffer_free(&reader->processes);
+    buffer_free(&reader->plain_kinds);
+    buffer_free(&reader->plain_numbers);
 }

@@ -6,6 +6,9 @@
 #include "storage/find/distribution.h"
 #include "storage/find/scan.h"
 
+/* Raise it when their form or what a scan finds changes, so that saved ones are made again. */
+#define DIGEST_FORMAT 1
+
 struct digest_maker;
 
 /* Takes the snapshot. */
@@ -28,13 +31,16 @@ struct digest_row {
 /* Zeroed, it is ready to open any number of digests in turn. */
 struct digest_reader {
     struct digest_row row;
-    struct buffer plain;
-    struct bytes processes;
-    struct bytes kinds;
+    struct buffer processes;
+    struct bytes parts;
+    struct bytes next_parts;
+    struct buffer plain_kinds; /* of the open part */
+    struct buffer plain_numbers;
+    struct bytes kinds; /* what is left of them */
     struct bytes numbers;
 };
 
-/* `digest` is not empty. */
+/* `digest` is not empty, and is borrowed. */
 void digest_open(struct digest_reader *reader, struct bytes digest);
 void digest_rewind(struct digest_reader *reader);
 /* The next row that passes the filter, or NULL. It lasts until the next call. */

@@ -2,8 +2,13 @@
 
 #include "storage/find/digest.h"
 
+#include <xxhash.h>
+
 /* A search digests a smaller trace in a millisecond or two. */
 #define WORTH_PREPARING_BYTES (256 * KIB)
+#define WORTH_SAVING_BYTES (512 * MIB)
+/* Of a trace as received to its digest. A larger one would add over a quarter to what is stored. */
+#define LEAST_SAVED_RATIO 64
 /* How much is digested after a start: about a minute's work. */
 #define WARMING_BYTES (4096 * MIB)
 #define WARMING_TRACES 10000
@@ -13,8 +18,7 @@
 struct kept {
     struct heap_node node; /* by when the trace was received */
     struct trace_id id;
-    uint64_t bytes_received; /* these two change if the upload is resumed */
-    TraceState state;
+    uint64_t version;
     uint8_t *data;
     size_t size;
 };
@@ -22,6 +26,7 @@ struct kept {
 struct digests {
     struct store *store;
     pthread_t thread;
+    atomic_bool is_saving;
 
     pthread_mutex_t lock; /* guards the rest; no other is taken under it */
     pthread_cond_t changed;
@@ -29,6 +34,8 @@ struct digests {
     MAP(struct kept *) kept;
     struct heap by_age;
     size_t memory;
+    struct id_list unsaved;
+    uint64_t digested_bytes; /* as received */
 };
 
 struct digests *digests_new(struct store *store)
@@ -57,33 +64,50 @@ void digests_free(struct digests *digests)
     heap_free(&digests->by_age);
     MAP_FREE(digests->kept);
     ARRAY_FREE(digests->expected.ids);
+    ARRAY_FREE(digests->unsaved.ids);
     pthread_mutex_destroy(&digests->lock);
     pthread_cond_destroy(&digests->changed);
     free(digests);
 }
 
-bool digests_get(struct digests *digests, const StoredTrace *trace, struct buffer *digest)
+/* It changes if the upload is resumed. */
+static uint64_t version_of(const StoredTrace *trace)
 {
-    pthread_mutex_lock(&digests->lock);
-    struct kept *const *kept = MAP_FIND(digests->kept, key_of_bytes(message_bytes(trace->id)));
-    const bool is_current =
-        kept && (*kept)->bytes_received == trace->bytes_received && (*kept)->state == trace->state;
-    if (is_current)
-        buffer_assign(digest, (struct bytes){(*kept)->data, (*kept)->size});
-    pthread_mutex_unlock(&digests->lock);
-    return is_current;
+    const uint64_t parts[] = {DIGEST_FORMAT, trace->prefix_hash, trace->bytes_received,
+                              trace->state};
+    return XXH3_64bits(parts, sizeof parts);
 }
 
-void digests_put(struct digests *digests, const StoredTrace *trace, struct bytes digest)
+/* With the lock. Returns the version of the copy, or 0 if there is none. */
+static uint64_t copy_kept(const struct digests *digests, struct trace_id id, struct buffer *digest)
 {
-    if (trace->state == TRACE_STATE__TRACE_OPEN)
-        return;
+    struct kept *const *kept = MAP_FIND(digests->kept, key_of_bytes(trace_id_bytes(&id)));
+    if (kept)
+        buffer_assign(digest, (struct bytes){(*kept)->data, (*kept)->size});
+    return kept ? (*kept)->version : 0;
+}
+
+bool digests_get(struct digests *digests, const StoredTrace *trace, struct buffer *digest)
+{
     const struct trace_id id = trace_id_of(trace->id);
     pthread_mutex_lock(&digests->lock);
-    struct kept **slot = MAP_AT(digests->kept, key_of_bytes(trace_id_bytes(&id)));
+    const bool is_kept = copy_kept(digests, id, digest) == version_of(trace);
+    pthread_mutex_unlock(&digests->lock);
+    if (is_kept)
+        return true;
+    digest->size = 0;
+    if (!catalog_load_digest(digests->store->catalog, id, version_of(trace), digest))
+        return false;
+    digests->is_saving = true;
+    return true;
+}
+
+static void keep(struct digests *digests, const StoredTrace *trace, struct bytes digest)
+{
+    struct kept **slot = MAP_AT(digests->kept, key_of_bytes(message_bytes(trace->id)));
     if (!*slot) {
         *slot = NEW(struct kept);
-        **slot = (struct kept){.node.time = trace->received_ns, .id = id};
+        **slot = (struct kept){.node.time = trace->received_ns, .id = trace_id_of(trace->id)};
         heap_push(&digests->by_age, &(*slot)->node);
         digests->memory += KEPT_OVERHEAD_BYTES;
     }
@@ -92,8 +116,38 @@ void digests_put(struct digests *digests, const StoredTrace *trace, struct bytes
     free(kept->data);
     kept->data = (uint8_t *)string_copy(digest);
     kept->size = digest.size;
-    kept->bytes_received = trace->bytes_received;
-    kept->state = trace->state;
+    kept->version = version_of(trace);
+}
+
+/* With the lock, which it gives up meanwhile. One that cannot be saved is made again when needed.
+ */
+static void save_next(struct digests *digests)
+{
+    const struct trace_id id = digests->unsaved.ids.items[--digests->unsaved.ids.count];
+    struct buffer digest = {0};
+    struct error ignored;
+    const uint64_t version = copy_kept(digests, id, &digest);
+    pthread_mutex_unlock(&digests->lock);
+    if (version != 0 && store_pressure(digests->store) != PRESSURE_DISK)
+        catalog_save_digest(digests->store->catalog, id, version, buffer_bytes(&digest), &ignored);
+    buffer_free(&digest);
+    pthread_mutex_lock(&digests->lock);
+}
+
+void digests_put(struct digests *digests, const StoredTrace *trace, struct bytes digest)
+{
+    if (trace->state == TRACE_STATE__TRACE_OPEN)
+        return;
+    pthread_mutex_lock(&digests->lock);
+    keep(digests, trace, digest);
+    if (trace->bytes_received >= MAX(WORTH_PREPARING_BYTES, digest.size * LEAST_SAVED_RATIO)) {
+        ARRAY_PUSH(digests->unsaved.ids, trace_id_of(trace->id));
+        digests->digested_bytes += trace->bytes_received;
+    }
+    if (digests->digested_bytes >= WORTH_SAVING_BYTES)
+        digests->is_saving = true;
+    while (digests->is_saving && digests->unsaved.ids.count > 0)
+        save_next(digests);
     while (digests->memory > DIGEST_SHARE(digests->store))
         drop_oldest(digests);
     pthread_mutex_unlock(&digests->lock);

@@ -1,7 +1,8 @@
 /* The digests of finished traces, and the thread that makes them before a search asks.
  *
- * They would add several percent to a small trace's stored size, so they are only kept in memory.
- * When their share is full, those of the traces received first make way. Any thread may call. */
+ * They are kept in memory, where those of the traces received first make way. They would add
+ * several percent to a trace's stored size, so they are saved in the catalog only once there are so
+ * many that making them again would take seconds. Any thread may call. */
 #pragma once
 
 #include "protocol/base/buffer.h"

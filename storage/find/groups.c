@@ -197,6 +197,7 @@ static void write_group(const struct groups *groups, uint32_t group, struct buff
 
 struct standing {
     double value;
+    struct bytes key;
     uint32_t group;
 };
 
@@ -205,7 +206,7 @@ static int compare_standings(const void *a, const void *b)
     const struct standing *x = a;
     const struct standing *y = b;
     const int by_value = COMPARE(x->value, y->value);
-    return by_value != 0 ? by_value : COMPARE(x->group, y->group);
+    return by_value != 0 ? by_value : compare_bytes(x->key, y->key);
 }
 
 void groups_write(struct groups *groups, struct buffer *out)
@@ -215,7 +216,9 @@ void groups_write(struct groups *groups, struct buffer *out)
     distributions_finish(&groups->rows);
     for (uint32_t group = 0; group < groups->extras.count; group++) {
         const double value = measure_of(groups, group, options->sort);
-        ARRAY_PUSH(standings, (struct standing){options->is_ascending ? value : -value, group});
+        const struct bytes key = distribution_key(&groups->rows, &groups->rows.rows.values[group]);
+        ARRAY_PUSH(standings,
+                   (struct standing){options->is_ascending ? value : -value, key, group});
     }
     ARRAY_SORT(standings, compare_standings);
     buffer_append(out, BYTES("\"groups\":["));

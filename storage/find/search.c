@@ -276,7 +276,7 @@ static size_t search_memory(const struct search *search)
 {
     return MAP_COUNT(search->candidates) * 2 * sizeof(struct candidate) + search->hits.memory +
            groups_memory(&search->groups) + search->digest.capacity +
-           search->reader.plain.capacity + (search->scan ? scan_memory(search->scan) : 0) +
+           (search->scan ? scan_memory(search->scan) : 0) +
            (search->maker ? digest_maker_memory(search->maker) : 0);
 }
 

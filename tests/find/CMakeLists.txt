@@ -1,4 +1,5 @@
 tracewell_test(find_distribution SOURCES distribution.c LIBRARIES test_support storage)
+tracewell_test(find_digests SOURCES digests.c LIBRARIES fuzz_support)
 foreach(name model slices command)
   tracewell_test(find_${name} SOURCES ${name}.c LIBRARIES test_support)
 endforeach()

@@ -119,6 +119,23 @@ DEFINE_TEST(arguments_match_by_glob_and_by_path)
         assert_string_equal(found(server, cases[i][0], "name"), cases[i][1]);
 }
 
+DEFINE_TEST(every_name_is_found_among_thousands)
+{
+    const struct server *server = server_start(NULL);
+    struct buffer *trace = scope_buffer();
+    for (int i = 0; i < 2000; i++)
+        trace_add(trace, "ts:%d seq:1 event{type:3 track:1 name:'n%04d'}", i + 1, i * 7 % 2000);
+    upload(server, "", joined(TRACE(THREAD), buffer_bytes(trace)));
+    const char *const cases[][2] = {
+        {"name=n0511", "1\n"},   {"name=n0512", "1\n"}, {"name=n051?", "10\n"},
+        {"name=n1*", "1000\n"},  {"name=*9", "200\n"},  {"name=n0000&name=n1999", "2\n"},
+        {"name=!n0*", "1000\n"}, {"name=n", ""},        {"name=o*", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(found(server, format("group_by=trace&%s", cases[i][0]), "count"),
+                            cases[i][1]);
+}
+
 DEFINE_TEST(a_search_sees_what_was_added_edited_and_deleted_since_the_last)
 {
     const struct server *server = server_start(NULL);
@@ -201,6 +218,7 @@ int main(void)
         TEST(imported_slices_need_not_nest),
         TEST(frames_carry_their_verdict_and_are_expected_once),
         TEST(arguments_match_by_glob_and_by_path),
+        TEST(every_name_is_found_among_thousands),
         TEST(a_search_sees_what_was_added_edited_and_deleted_since_the_last),
         TEST(a_trace_gives_labels_unless_the_user_did),
         TEST(a_bad_parameter_is_named),
