@@ -115,10 +115,12 @@ DEFINE_TEST(max_write_stall)
     }
 }
 
-/* From an address of their own, so that a crowd of these takes no port that another test needs. */
-static int connect_aside(const struct server *server)
+/* From other loopback addresses, so that a crowd of these finds ports quickly, and takes none that
+ * another test needs. */
+static int connect_aside(const struct server *server, size_t number)
 {
-    const struct sockaddr_in from = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
+    const struct sockaddr_in from = {AF_INET,
+                                     .sin_addr = {htonl(INADDR_LOOPBACK + 1 + number % 16)}};
     const struct sockaddr_in to = {AF_INET, htons((uint16_t)server->port),
                                    .sin_addr = {htonl(INADDR_LOOPBACK)}};
     const int stream = kept_open(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -141,7 +143,7 @@ DEFINE_TEST(max_silent_connections)
     const int oldest = kept_open(stream_connect(server->port));
     const struct sender next = sender_open(server, WAY_BARE);
     for (size_t count = 2; count <= limit; count++)
-        connect_aside(server);
+        connect_aside(server, count);
     await_log(server, "max_silent_connections");
     assert_int_equal(stream_read_all(oldest).size, 0);
     sender_write(&next, trace_of_instants(3));
