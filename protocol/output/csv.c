@@ -46,8 +46,11 @@ void csv_write_text(struct buffer *out, struct bytes text, char separator)
         may_open_cell = first == ';' || (may_open_cell && (first == ' ' || first == '"'));
         if (first == '"')
             buffer_append_byte(out, '"');
-        const size_t size = text_character_size(text);
-        text_append_printable(out, bytes_take(&text, MAX(size, 1)));
+        size_t size = 1;
+        while (!may_open_cell && size < text.size && text.data[size] != '"' &&
+               text.data[size] != ';')
+            size++;
+        text_append_printable(out, bytes_take(&text, size));
     }
     if (out->size > start)
         buffer_append_byte(out, '"');
