@@ -5,7 +5,7 @@
 #include "protocol/base/limits.h"
 
 /* Encoding takes many times the rows' size in memory. */
-#define COLUMNAR_MAX_BYTES (8 * MIB)
+#define COLUMNAR_MAX_BYTES (12 * MIB)
 /* Ways to encode, which differ only in the size of the page. */
 enum columnar_style {
     STYLE_EVENTS,    /* many small messages, which is the usual case */
