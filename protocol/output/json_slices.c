@@ -171,9 +171,8 @@ static void start_on_track(const struct job *job, struct open_slice *slice,
                                  : ++job->trace->last_track_id;
     add_track_id(job, slice, slice->track_id);
     buffer_assign(&slice->held, outer ? buffer_bytes(&outer->held) : category);
-    if (!is_compact)
-        json_write_text(&slice->head, MEMBER("cat"),
-                        slice->held.size > 0 ? buffer_bytes(&slice->held) : BYTES(""));
+    json_write_text(&slice->head, MEMBER("cat"), /* which the old viewer requires here */
+                    slice->held.size > 0 && !is_compact ? buffer_bytes(&slice->held) : BYTES(""));
     if (!is_compact && !bytes_equal(category, buffer_bytes(&slice->held)))
         json_write_text(&slice->args, MEMBER("category"), category);
     if (event->track.size > 0 && !bytes_equal(event->track, event->name))

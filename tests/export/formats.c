@@ -85,6 +85,13 @@ DEFINE_TEST(other_tracks_are_asynchronous_and_instants_have_scope)
                 "O o c - 0xff - {}\n");
 }
 
+DEFINE_TEST(compact_asynchronous_events_have_a_category_for_the_old_viewer)
+{
+    assert_json(TRACE(TRACKS, "seq:1 ts:1000 event{type:1 track:3 name:'get' cat:'io'}",
+                      "seq:1 ts:3000 event{type:2 track:3}"),
+                "&compact=1", "ph cat name", "b  get\ne  get\n");
+}
+
 DEFINE_TEST(thread_states_go_out_as_they_came)
 {
     assert_json(BYTES("[{\"ph\":\"T\",\"name\":\"Running\",\"pid\":1,\"tid\":2,\"ts\":3,\"dur\":4,"
@@ -246,6 +253,7 @@ int main(void)
         TEST(slices_are_complete_events_with_parents_first),
         TEST(windows_and_filters_keep_slices_whole),
         TEST(other_tracks_are_asynchronous_and_instants_have_scope),
+        TEST(compact_asynchronous_events_have_a_category_for_the_old_viewer),
         TEST(thread_states_go_out_as_they_came),
         TEST(a_first_flow_is_bound_and_a_second_is_a_pair),
         TEST(embedded_json_and_described_messages_become_values),
