@@ -69,12 +69,14 @@ bool store_close(struct store *store, struct error *error)
 {
     background_stop(store);
     space_keep_ballast(store, false);
-    bool ok = store_checkpoint(store, error);
+    const bool is_saved = store_checkpoint(store, error);
+    bool ok = is_saved;
     if (!ok) { /* as on a full disk; the journal serves as well, but is slower to start from */
         store->options.host->report(store->options.host, error);
         ok = journal_commit(store->journal, error);
     }
-    ok = ok && (!store->node || node_ship_all(store->node, error));
+    if (ok && store->node && !(node_ship_all(store->node, error) && is_saved))
+        ok = FAIL_WITHIN(error, "the data directory holds what the bucket lacks, so keep it");
     store_free(store);
     return ok;
 }

@@ -9,6 +9,7 @@
 
 #define MAGIC BYTES("TWPK")
 #define WRITE_BYTES MIB
+#define LIKELY_MANIFEST_BYTES (16 * KIB)
 #define MAX_MANIFEST_BYTES (2047 * MIB)
 
 enum {
@@ -153,6 +154,9 @@ static bool read_frame(struct disk *disk, const struct disk_entry *file, struct 
     if (file->size < TRAILER_BYTES)
         return damaged(file, error);
     const uint64_t end = file->size - TRAILER_BYTES;
+    const uint64_t likely = MIN(file->size, LIKELY_MANIFEST_BYTES);
+    if (disk->prefetch)
+        disk->prefetch(disk, file->name, file->size - likely, likely);
     if (!disk->read(disk, file->name, end, TRAILER_BYTES, frame, error))
         return false;
     const uint64_t size = scan_fixed(frame->data + SIZE_AT, 8);

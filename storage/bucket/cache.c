@@ -19,6 +19,11 @@ struct entry {
     struct disk_entry file;
 };
 
+/* In order, and none within another, so only the last that begins by an offset can hold a read. */
+struct ranges {
+    ARRAY(struct entry *) entries;
+};
+
 struct cache {
     struct disk disk;
     struct disk *local;
@@ -27,8 +32,8 @@ struct cache {
     uint64_t free_bytes;
 
     pthread_mutex_t lock;
-    MAP(struct entry *) index; /* by pack and offset */
-    struct list entries;       /* least recently used first */
+    MAP(struct ranges) index; /* by pack */
+    struct list entries;      /* least recently used first */
     uint64_t bytes;
 };
 
@@ -52,15 +57,64 @@ static struct cache *cache_of(struct disk *disk)
     return CONTAINER_OF(disk, struct cache, disk);
 }
 
-/* This and the next need the lock. */
+/* How many of the ranges begin at or before `offset`. */
+static size_t count_until(const struct ranges *ranges, uint64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = ranges->entries.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (ranges->entries.items[middle]->offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* This and the next three need the lock. */
+static struct entry *holder_of(const struct cache *cache, uint64_t pack, uint64_t offset,
+                               uint64_t size)
+{
+    const struct ranges *ranges = MAP_FIND(cache->index, KEY(0, pack));
+    const size_t count = ranges ? count_until(ranges, offset) : 0;
+    struct entry *entry = count > 0 ? ranges->entries.items[count - 1] : NULL;
+    return entry && entry->offset + entry->file.size >= offset + size ? entry : NULL;
+}
+
 static void drop(struct cache *cache, struct entry *entry)
 {
+    struct ranges *ranges = MAP_AT(cache->index, KEY(0, entry->pack));
+    const size_t after = count_until(ranges, entry->offset);
+    struct entry **items = ranges->entries.items;
+    for (size_t i = after; i < ranges->entries.count; i++)
+        items[i - 1] = items[i];
+    if (--ranges->entries.count == 0) {
+        ARRAY_FREE(ranges->entries);
+        MAP_REMOVE(cache->index, KEY(0, entry->pack));
+    }
     struct error ignored;
     cache->local->remove(cache->local, entry->file.name, &ignored);
     cache->bytes -= MAX(entry->file.size, LEAST_FILE_BYTES);
-    MAP_REMOVE(cache->index, KEY(entry->pack, entry->offset));
     list_remove(&entry->link);
     free(entry);
+}
+
+/* No range may hold the new one. Those that it holds go. */
+static void insert(struct cache *cache, struct entry *entry)
+{
+    struct ranges *ranges = MAP_AT(cache->index, KEY(0, entry->pack));
+    const size_t at = entry->offset > 0 ? count_until(ranges, entry->offset - 1) : 0;
+    const uint64_t end = entry->offset + entry->file.size;
+    ARRAY_PUSH(ranges->entries, entry);
+    struct entry **items = ranges->entries.items;
+    for (size_t i = ranges->entries.count - 1; i > at; i--)
+        items[i] = items[i - 1];
+    items[at] = entry;
+    while (at + 1 < ranges->entries.count &&
+           items[at + 1]->offset + items[at + 1]->file.size <= end)
+        drop(cache, items[at + 1]);
+    list_append(&cache->entries, &entry->link);
+    cache->bytes += MAX(entry->file.size, LEAST_FILE_BYTES);
 }
 
 static void shrink(struct cache *cache)
@@ -75,38 +129,31 @@ static void shrink(struct cache *cache)
 
 static void add(struct cache *cache, uint64_t pack, uint64_t offset, const struct disk_entry *file)
 {
-    struct entry *entry = NEW(struct entry);
-    *entry = (struct entry){.pack = pack, .offset = offset, .file = *file};
-    list_init(&entry->link);
     pthread_mutex_lock(&cache->lock);
-    struct entry **older = MAP_FIND(cache->index, KEY(pack, offset));
-    if (older)
-        drop(cache, *older);
-    *MAP_AT(cache->index, KEY(pack, offset)) = entry;
-    list_append(&cache->entries, &entry->link);
-    cache->bytes += MAX(file->size, LEAST_FILE_BYTES);
-    shrink(cache);
+    if (holder_of(cache, pack, offset, file->size)) {
+        struct error ignored; /* another thread fetched more meanwhile */
+        cache->local->remove(cache->local, file->name, &ignored);
+    } else {
+        struct entry *entry = NEW(struct entry);
+        *entry = (struct entry){.pack = pack, .offset = offset, .file = *file};
+        list_init(&entry->link);
+        insert(cache, entry);
+        shrink(cache);
+    }
     pthread_mutex_unlock(&cache->lock);
 }
 
-/* Reads ask for the same headers and pages each time, so a range is looked for only where it
- * begins, and in a copy of the whole pack. */
 static bool find(struct cache *cache, uint64_t pack, uint64_t offset, uint64_t size,
                  struct entry *found)
 {
-    const uint64_t starts[] = {0, offset};
-    bool is_found = false;
     pthread_mutex_lock(&cache->lock);
-    for (size_t i = 0; !is_found && i < COUNT_OF(starts); i++) {
-        struct entry **entry = MAP_FIND(cache->index, KEY(pack, starts[i]));
-        is_found = entry && starts[i] + (*entry)->file.size >= offset + size;
-        if (is_found) {
-            list_append(&cache->entries, &(*entry)->link);
-            *found = **entry;
-        }
+    struct entry *entry = holder_of(cache, pack, offset, size);
+    if (entry) {
+        list_append(&cache->entries, &entry->link);
+        *found = *entry;
     }
     pthread_mutex_unlock(&cache->lock);
-    return is_found;
+    return entry != NULL;
 }
 
 static struct disk_entry range_file(uint64_t pack, uint64_t offset, uint64_t size)
@@ -173,6 +220,20 @@ static bool cached_read(struct disk *disk, const char *name, uint64_t offset, si
     }
     keep(cache, pack, offset, size, (struct bytes){out->data + out->size - size, size});
     return true;
+}
+
+static void cached_prefetch(struct disk *disk, const char *name, uint64_t offset, uint64_t size)
+{
+    struct cache *cache = cache_of(disk);
+    uint64_t pack = 0;
+    struct entry entry;
+    struct error absent;
+    struct buffer nothing = {0};
+    if (pack_parse_name(name, &pack) &&
+        !cache->local->read(cache->local, name, 0, 0, &nothing, &absent) &&
+        !find(cache, pack, offset, size, &entry))
+        keep(cache, pack, offset, size, buffer_bytes(&nothing));
+    buffer_free(&nothing);
 }
 
 /* Everything else is the local disk's. */
@@ -252,6 +313,7 @@ struct cache *cache_open(struct disk *local, struct s3 *s3, uint64_t limit_bytes
                  .sync = cached_sync,
                  .close = cached_close,
                  .read = cached_read,
+                 .prefetch = cached_prefetch,
                  .rename = cached_rename,
                  .remove = cached_remove,
                  .sync_folder = cached_sync_folder,
@@ -274,8 +336,10 @@ void cache_close(struct cache *cache)
 {
     if (!cache)
         return;
-    MAP_EACH (entry, cache->index)
-        free(*entry);
+    LIST_EACH (link, &cache->entries)
+        free(CONTAINER_OF(link, struct entry, link));
+    MAP_EACH (ranges, cache->index)
+        ARRAY_FREE(ranges->entries);
     MAP_FREE(cache->index);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
@@ -304,23 +368,11 @@ bool cache_adopt(struct cache *cache, uint64_t pack, uint64_t size, struct error
     return true;
 }
 
-void cache_prefetch(struct cache *cache, uint64_t pack, uint64_t size)
-{
-    struct entry entry;
-    struct error absent;
-    struct buffer nothing = {0};
-    if (!cache->local->read(cache->local, pack_name(pack).text, 0, 0, &nothing, &absent) &&
-        !find(cache, pack, 0, size, &entry))
-        keep(cache, pack, 0, size, buffer_bytes(&nothing));
-    buffer_free(&nothing);
-}
-
 void cache_forget(struct cache *cache, uint64_t pack)
 {
     pthread_mutex_lock(&cache->lock);
-    LIST_EACH (link, &cache->entries)
-        if (CONTAINER_OF(link, struct entry, link)->pack == pack)
-            drop(cache, CONTAINER_OF(link, struct entry, link));
+    for (const struct ranges *ranges; (ranges = MAP_FIND(cache->index, KEY(0, pack))) != NULL;)
+        drop(cache, ARRAY_LAST(ranges->entries));
     pthread_mutex_unlock(&cache->lock);
 }
 

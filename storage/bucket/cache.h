@@ -30,8 +30,6 @@ uint64_t cache_bytes(struct cache *cache);
 
 /* Moves a pack that has been uploaded out of packs/. */
 bool cache_adopt(struct cache *cache, uint64_t pack, uint64_t size, struct error *error);
-/* Fetches all of a pack in a few requests, if it fits, ahead of many small reads. */
-void cache_prefetch(struct cache *cache, uint64_t pack, uint64_t size);
 /* Drops all that it has of a pack. */
 void cache_forget(struct cache *cache, uint64_t pack);
 /* Makes room, if others have used up the disk. */

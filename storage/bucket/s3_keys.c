@@ -2,7 +2,6 @@
 
 #include "protocol/base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,15 +10,6 @@
 /* The file has the variables' names, in either case. */
 static const char *const names[] = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
                                     "AWS_SESSION_TOKEN"};
-
-static struct bytes trimmed(struct bytes text)
-{
-    while (text.size > 0 && isspace(text.data[0]))
-        bytes_take(&text, 1);
-    while (text.size > 0 && isspace(text.data[text.size - 1]))
-        text.size--;
-    return text;
-}
 
 static bool read_file(const char *path, struct buffer *const *values, struct error *error)
 {
@@ -31,12 +21,12 @@ static bool read_file(const char *path, struct buffer *const *values, struct err
     unsigned profiles = 0;
     while (profiles < 2 && getline(&line, &capacity, file) > 0) {
         struct bytes rest = bytes_of(line);
-        const struct bytes name = trimmed(bytes_split(&rest, '='));
+        const struct bytes name = text_trim(bytes_split(&rest, '='));
         profiles += bytes_start_with(name, BYTES("["));
         for (size_t i = 0; i < COUNT_OF(names); i++)
             if (name.size == strlen(names[i]) &&
                 strncasecmp((const char *)name.data, names[i], name.size) == 0)
-                buffer_assign(values[i], trimmed(rest));
+                buffer_assign(values[i], text_trim(rest));
     }
     free(line);
     (void)fclose(file);
@@ -51,7 +41,7 @@ bool s3_keys_read(const char *path, struct s3_keys *keys, struct error *error)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *variable = path ? NULL : getenv(names[i]);
         if (variable)
-            buffer_assign(values[i], trimmed(bytes_of(variable)));
+            buffer_assign(values[i], text_trim(bytes_of(variable)));
         if (values[i]->size == 0 && values[i] != &keys->token)
             return FAIL(error, ERROR_BAD_REQUEST, "%.200s has no %s",
                         path ? path : "the environment", names[i]);

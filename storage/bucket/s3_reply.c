@@ -74,8 +74,7 @@ struct s3_reply s3_reply_parse(struct bytes xml, size_t prefix_size)
 {
     struct reading reading = {.prefix_size = prefix_size};
     /* A slow reply may be padded with white space, which XML forbids before its declaration. */
-    while (xml.size > 0 && xml.data[0] <= ' ')
-        bytes_take(&xml, 1);
+    xml = text_trim(xml);
     XML_Parser parser = memory_require(XML_ParserCreate(NULL));
     XML_SetUserData(parser, &reading);
     XML_SetElementHandler(parser, on_start, on_end);

@@ -33,6 +33,8 @@ struct disk {
     /* Appends exactly `size` bytes to `out`. */
     bool (*read)(struct disk *disk, const char *name, uint64_t offset, size_t size,
                  struct buffer *out, struct error *error);
+    /* Says that several reads within this range are coming. NULL where reads are cheap. */
+    void (*prefetch)(struct disk *disk, const char *name, uint64_t offset, uint64_t size);
     bool (*rename)(struct disk *disk, const char *from, const char *to, struct error *error);
     /* Succeeds if there is no such file. */
     bool (*remove)(struct disk *disk, const char *name, struct error *error);

@@ -55,4 +55,3 @@ uint64_t node_confirmed_pack(const struct node *node);
 bool node_sweep(struct node *node, struct error *error);
 /* Appends the packs that this node may compact. */
 bool node_pack_usage(struct node *node, struct pack_usages *usages, struct error *error);
-void node_prefetch(struct node *node, const struct pack_usage *pack);

@@ -23,6 +23,7 @@ void node_note_pack(struct node *node, uint64_t pack, uint64_t size)
 {
     pthread_mutex_lock(&node->lock);
     ARRAY_PUSH(node->queue, (struct shipment){pack, size, 0});
+    node->store->pack_bytes += size;
     node->newest_pack = pack;
     node->highest_pack = MAX(node->highest_pack, pack);
     node->published_ns = monotonic_ns();
@@ -54,6 +55,7 @@ static void pop(struct node *node)
 {
     pthread_mutex_lock(&node->lock);
     struct shipment *first = node->queue.items;
+    node->store->pack_bytes -= node->kept.size;
     node->kept = *first;
     node->shipped_pack = first->pack;
     node->shipped_ticket = MAX(node->shipped_ticket, first->ticket);
@@ -81,8 +83,7 @@ bool node_ship(struct node *node, uint64_t last, int64_t deadline_ns, struct err
 
 bool node_ship_all(struct node *node, struct error *error)
 {
-    return node_ship(node, UINT64_MAX, INT64_MAX, error) ||
-           FAIL_WITHIN(error, "the data directory holds what the bucket lacks, so keep it");
+    return node_ship(node, UINT64_MAX, INT64_MAX, error);
 }
 
 uint64_t store_shared(const struct store *store)
@@ -95,7 +96,6 @@ void node_add_usage(struct node *node, struct store_usage *usage)
     pthread_mutex_lock(&node->lock);
     ARRAY_EACH (shipment, node->queue)
         usage->unshared_bytes += shipment->size;
-    usage->pack_bytes = usage->unshared_bytes + node->kept.size;
     pthread_mutex_unlock(&node->lock);
     usage->is_node = true;
     usage->cache_bytes = cache_bytes(node->cache);

@@ -46,7 +46,6 @@ struct node {
     pthread_mutex_t lock; /* taken last; guards this group */
     pthread_cond_t progressed;
     ARRAY(struct shipment) queue; /* oldest first */
-    struct shipment kept;         /* the last one shipped, which stays in packs/ */
     struct upload_keys wanted;    /* whose uploads wait for the next round */
     MAP(struct peer) peers;
     uint64_t rounds_begun;
@@ -63,6 +62,7 @@ struct node {
     atomic_bool is_failing;
 
     /* The node's thread's. */
+    struct shipment kept; /* the last one shipped, which stays in packs/ */
     int64_t reconciled_ns;
     int64_t listings; /* that a round makes */
     int64_t paid_ns;  /* the listings so far would have been due by this time */

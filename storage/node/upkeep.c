@@ -39,11 +39,6 @@ bool node_pack_usage(struct node *node, struct pack_usages *usages, struct error
     return ok;
 }
 
-void node_prefetch(struct node *node, const struct pack_usage *pack)
-{
-    cache_prefetch(node->cache, pack->number, pack->size);
-}
-
 static bool abandon_uploads(struct node *node, uint32_t departed, struct error *error)
 {
     struct catalog *catalog = node->store->catalog;

@@ -68,10 +68,16 @@ void background_sleep(struct store *store, struct background *background, int64_
     pthread_mutex_unlock(&background->lock);
 }
 
+/* Every other node has to index each checkpoint's blocks, so one with the memory makes fewer. */
+static uint64_t journal_limit(const struct store *store)
+{
+    return MAX(JOURNAL_BYTES, store->node ? store->options.memory_bytes / 16 : 0);
+}
+
 bool checkpoint_is_urgent(const struct store *store)
 {
     const uint64_t journal = journal_written_bytes(store->journal);
-    return store->unsaved_bytes >= CHECKPOINT_SHARE(store) || journal > JOURNAL_BYTES ||
+    return store->unsaved_bytes >= CHECKPOINT_SHARE(store) || journal > journal_limit(store) ||
            journal > store->journal_room / 2 || store->unsaved_ends >= UNSAVED_ENDS;
 }
 

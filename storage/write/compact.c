@@ -127,8 +127,8 @@ static bool copy_wasteful(struct store *store, const struct pack_usages *usages,
         if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP &&
             writer.manifest->n_blocks + writer.manifest->n_traces < COPY_ENTRIES_PER_STEP &&
             copied + pack->live_bytes <= room) {
-            if (store->node)
-                node_prefetch(store->node, pack);
+            if (writer.disk->prefetch)
+                writer.disk->prefetch(writer.disk, pack_name(pack->number).text, 0, pack->size);
             ok = copy_pack(store, pack->number, &writer, error);
             copied += pack->live_bytes;
         }
