@@ -7,7 +7,9 @@ const LANES = '.lane-name > :first-child';
 
 scenario('a dragged window is downloaded, copied and opened', {}, async (page, server) => {
   const id = await server.upload('rover', ticks());
-  await page.goto(await server.shell(`BROWSER=true tracewell open ${id}`));
+  const [printed, opened] = (await server.shell(`BROWSER=echo tracewell open ${id}`)).split('\n');
+  assert.equal(opened, printed);
+  await page.goto(opened);
   await shows(page.locator(LANES), ['All events', 'app', 'helper']);
   await shows(page.locator(COUNTS), ['12', '11', '1']);
   await drag(page, 0.25, 0.55);

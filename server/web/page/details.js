@@ -3,7 +3,7 @@
 /** @import { Info, Trace } from './types.js' */
 import { download } from './actions.js';
 import { call, mayChange, request, tracePath } from './api.js';
-import { labelChip } from './badges.js';
+import { labelChip } from './cells.js';
 import { attempt, button, dialog, fill, form, h } from './dom.js';
 import { dateTime, lengthOf, number, recordedAt, size } from './format.js';
 import { ticked } from './list.js';

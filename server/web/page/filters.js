@@ -87,6 +87,7 @@ export function filterForm(filters, params, submitter = h('button', {}, 'Filter'
     { className: 'filters', role: 'search' },
     submit,
     ...filters.map((filter) => controlOf(filter, params)),
+    params.has('id') && controlOf({ name: 'id', label: 'Trace' }, params),
     h('div', 'row', submitter, params.size > 0 && clear),
   );
   return element;

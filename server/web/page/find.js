@@ -65,12 +65,17 @@ function hitTable(hits, info) {
       h('td', 'number strong', duration(hit.dur)),
       h('td', 'minor', h('div', 'meter', bar)),
       h('td', {}, clipped(hit.name ?? '', 'strong'), clipped(argumentsOf(hit), 'muted small')),
-      h('td', {}, clipped(hit.source), clipped(placeOf(hit), 'muted small')),
+      h('td', 'minor', clipped(hit.source), clipped(placeOf(hit), 'muted small')),
       h('td', 'muted minor', dateTime(hit.wall_ns)),
       openers(hit, info),
     );
   });
-  const headings = [h('th', 'number', 'Duration'), h('th', 'minor'), 'Slice', 'Where'];
+  const headings = [
+    h('th', 'number', 'Duration'),
+    h('th', 'minor'),
+    'Slice',
+    h('th', 'minor', 'Where'),
+  ];
   return table([...headings, h('th', 'minor', 'When'), 'Open'], h('tbody', {}, ...rows), 'hits');
 }
 
@@ -88,6 +93,25 @@ function sortHeading(name, label, params) {
 }
 
 /**
+ * The search for a group's own slices.
+ * @param {Group} group
+ * @param {URLSearchParams} params
+ */
+function hitsLink({ key }, params) {
+  const query = changed(params, { group_by: '', over: '', sort: '', limit: '' });
+  for (const [by, value] of Object.entries(key)) {
+    if (value === null) continue;
+    const glob = value.replace(/[*?[]/g, '[$&]').replace(/^!|\\/g, '?');
+    const [, kind, name] = /^(\w+):?(.*)$/s.exec(by) ?? [];
+    if (name) {
+      for (const old of query.getAll(kind)) if (old.startsWith(`${name}=`)) query.delete(kind, old);
+      query.append(kind, `${name}=${kind === 'label' ? value : glob}`);
+    } else if (value) query.set(kind === 'trace' ? 'id' : kind, glob);
+  }
+  return href('find', query);
+}
+
+/**
  * @param {Group[]} groups
  * @param {URLSearchParams} params
  * @param {Info} info
@@ -96,11 +120,15 @@ function groupTable(groups, params, info) {
   const histograms = new Histograms(groups);
   const over = params.get('over');
   const rows = groups.map((group) => {
-    const keys = Object.values(group.key);
+    const keys = Object.values(group.key).map((key) =>
+      key === null
+        ? h('span', 'muted', 'none')
+        : h('a', { href: hitsLink(group, params) }, clipped(key, 'strong')),
+    );
     return h(
       'tr',
       {},
-      ...keys.map((key) => h('td', {}, clipped(key ?? 'none', key === null ? 'muted' : 'strong'))),
+      ...keys.map((key) => h('td', {}, key)),
       h('td', {}, histograms.draw(group)),
       h('td', 'number', number(group.count)),
       ...DURATIONS.map((name) => h('td', 'number', duration(group[name]))),
@@ -155,7 +183,7 @@ export async function showFind({ root, params, info, signal }) {
     'hits' in found
       ? `The longest ${counted(count, 'slice')}`
       : `${number(count)} of ${counted(found.group_count, 'group')}`;
-  status.textContent = `${count > 0 ? shown : 'None'} in ${counted(found.traces, 'trace')} · ${took}`;
+  status.textContent = `${count > 0 ? shown : 'None'} · searched ${counted(found.traces, 'trace')} in ${took}`;
   if (count === 0)
     root.append(blank('No slice matches', h('p', {}, 'Names are globs: try *part*.')));
   else if ('hits' in found) root.append(hitTable(found.hits, info));

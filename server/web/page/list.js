@@ -2,16 +2,15 @@
 
 /** @import { Info, Trace, TracePage, Visit } from './types.js' */
 import { call, mayChange, serverUrl, withQuery } from './api.js';
-import { labelChip, problemBadge, stateBadge } from './badges.js';
+import { sourceCell, traceCells, traceHeadings } from './cells.js';
 import { blank, button, fill, h, messageOf, repeat, snippet, table } from './dom.js';
 import { FILTERS, filterForm } from './filters.js';
-import { ago, counted, dateTime, lengthOf, recordedAt, size } from './format.js';
+import { ago, counted } from './format.js';
 import { changed, href } from './route.js';
 import { acceptUploads } from './upload.js';
 
 const PAGE_TRACES = '50';
 const REFRESH_MS = 2000;
-const SHOWN_LABELS = 3;
 const STATES = { '': 'Any', open: 'Open', complete: 'Complete', partial: 'Partial' };
 
 /**
@@ -19,23 +18,6 @@ const STATES = { '': 'Any', open: 'Open', complete: 'Complete', partial: 'Partia
  * @type {Set<string>}
  */
 export const ticked = new Set();
-
-/** @param {Trace} trace */
-function cellsOf(trace) {
-  const labels = Object.entries(trace.labels);
-  const more = labels.length - SHOWN_LABELS;
-  const chips = labels.slice(0, SHOWN_LABELS).map(labelChip);
-  const received = { className: 'muted minor', title: dateTime(trace.received_ns) };
-  return [
-    h('td', 'minor', h('div', 'row tight', ...chips, more > 0 && h('span', 'muted', `+${more}`))),
-    h('td', {}, stateBadge(trace), trace.keep && h('span', 'muted', ' · kept')),
-    h('td', 'minor', recordedAt(trace)),
-    h('td', 'number', lengthOf(trace)),
-    h('td', 'number', size(trace.bytes_received)),
-    h('td', received, ago(trace.received_ns)),
-    h('td', {}, problemBadge(trace)),
-  ];
-}
 
 /** A row lasts as long as its trace is listed, so that a refresh does not disturb the user. */
 class Row {
@@ -45,14 +27,15 @@ class Row {
    * @param {Trace} trace
    * @param {() => void} onTick
    */
-  constructor({ id, source }, onTick) {
+  constructor(trace, onTick) {
+    const { id, source } = trace;
     this.tick = h('input', { type: 'checkbox', ariaLabel: `Tick ${source} for a merge` });
     this.tick.onchange = () => {
       if (!ticked.delete(id)) ticked.add(id);
       onTick();
     };
-    const link = { className: 'clipped strong', href: href('trace', { id }), title: source };
-    this.fixed = [h('td', 'tick', this.tick), h('td', {}, h('a', link, source))];
+
+    this.fixed = [h('td', 'tick', this.tick), sourceCell(trace)];
     this.element = h('tr', {}, ...this.fixed);
   }
 
@@ -62,7 +45,7 @@ class Row {
     if (shown === this.#shown) return;
     this.#shown = shown;
     while (this.element.cells.length > this.fixed.length) this.element.deleteCell(-1);
-    this.element.append(...cellsOf(trace));
+    this.element.append(...traceCells(trace));
   }
 }
 
@@ -72,21 +55,7 @@ class TraceTable {
   #body = h('tbody');
   #all = h('input', { type: 'checkbox', ariaLabel: 'Tick all on this page' });
   mergeBar = h('div', 'merge-bar card row');
-  element = table(
-    [
-      h('th', 'tick', this.#all),
-      'Source',
-      h('th', 'minor', 'Labels'),
-      'State',
-      h('th', 'minor', 'Recorded'),
-      h('th', 'number', 'Length'),
-      h('th', 'number', 'Size'),
-      h('th', 'minor', 'Received'),
-      'Problems',
-    ],
-    this.#body,
-    'traces',
-  );
+  element = table([h('th', 'tick', this.#all), ...traceHeadings()], this.#body, 'traces');
 
   constructor() {
     this.#all.onchange = () => {

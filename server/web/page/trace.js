@@ -2,11 +2,11 @@
 
 /** @import { Trace, Visit } from './types.js' */
 import { call, tracePath } from './api.js';
-import { labelChip, problemBadge, stateBadge } from './badges.js';
+import { problemBadge, sourceCell, stateBadge, traceCells, traceHeadings } from './cells.js';
 import { Details } from './details.js';
 import { clipped, field, fill, h, repeat, select, table } from './dom.js';
 import { Explorer } from './explorer.js';
-import { counted, lengthOf, recordedAt, size } from './format.js';
+import { counted } from './format.js';
 import { changed, currentRoute, go, href } from './route.js';
 import { earliest, latest, Subject } from './subject.js';
 
@@ -71,20 +71,7 @@ export async function showTrace(visit) {
 }
 
 /** @param {Trace} trace */
-function memberRow(trace) {
-  const link = { className: 'clipped strong', href: href('trace', { id: trace.id }) };
-  return h(
-    'tr',
-    {},
-    h('td', {}, h('a', link, trace.source)),
-    h('td', {}, h('div', 'row tight', ...Object.entries(trace.labels).map(labelChip))),
-    h('td', {}, stateBadge(trace)),
-    h('td', {}, recordedAt(trace)),
-    h('td', 'number', lengthOf(trace)),
-    h('td', 'number', size(trace.bytes_received)),
-    h('td', {}, problemBadge(trace)),
-  );
-}
+const memberRow = (trace) => h('tr', {}, sourceCell(trace), ...traceCells(trace));
 
 /**
  * @param {Trace[]} traces
@@ -126,7 +113,7 @@ export async function showMerge(visit) {
   const explorer = new Explorer(subject, visit);
   const members = h('tbody');
   const showMembers = () => fill(members, ...subject.traces.map(memberRow));
-  const numbers = [h('th', 'number', 'Length'), h('th', 'number', 'Size')];
+
   const advice = 'These were recorded far apart. To compare them, align them by their starts.';
   showMembers();
   fill(
@@ -139,7 +126,7 @@ export async function showMerge(visit) {
     ),
     areFarApart(subject) && h('p', 'warning', advice),
     explorer.element,
-    table(['Source', 'Labels', 'State', 'Recorded', ...numbers, 'Problems'], members, 'traces'),
+    table(traceHeadings(), members, 'traces'),
   );
   await follow(subject, explorer, signal, showMembers);
 }
