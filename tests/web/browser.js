@@ -34,11 +34,12 @@ export async function launch() {
  */
 export function scenario(name, { tokens, failures }, body) {
   test(name, { timeout: 4 * PATIENCE_MS }, async () => {
-    const server = await new Server().start({ tokens });
+    const server = new Server();
     const browser = await launch();
     /** @type {string[]} */
     const faults = [];
     try {
+      await server.start({ tokens });
       const context = await browser.newContext({
         baseURL: server.url,
         timezoneId: 'UTC',

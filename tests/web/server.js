@@ -67,7 +67,8 @@ export class Server {
   }
 
   async close() {
-    this.#perfetto.close().closeAllConnections();
+    this.#perfetto.close();
+    this.#perfetto.closeAllConnections();
     await this.stop().finally(() => rm(this.folder, { recursive: true }));
   }
 
