@@ -13,6 +13,14 @@ static bool load_authorities(SSL_CTX *context, const char *ca_file, struct error
     return FAIL_WITHIN(error, "cannot use the CA file %.200s", ca_file ? ca_file : "of the system");
 }
 
+/* A traced program sends its last events as it exits, when OpenSSL would have cleaned up already.
+ */
+void trust_prepare(const struct address *server)
+{
+    if (server->has_tls && !OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL))
+        abort();
+}
+
 struct tls *trust_connect(const struct address *server, struct error *error)
 {
     SSL_CTX *context = tls_context_new(TLS_client_method());

@@ -3,6 +3,7 @@
 
 #include "client/upload/conversation.h"
 #include "client/upload/system.h"
+#include "client/upload/trust.h"
 #include "protocol/base/message.h"
 
 #include <pthread.h>
@@ -148,6 +149,7 @@ struct upload *upload_start(const struct upload_request *request, struct error *
         free(upload);
         return NULL;
     }
+    trust_prepare(&request->server);
     upload->request = *request;
     upload->request.hello = MESSAGE_COPY(UploadHello, request->hello);
     upload->owner = (struct conversation_owner){
