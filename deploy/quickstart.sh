@@ -23,7 +23,7 @@ id=$(TRACEWELL_SERVER=$url TRACEWELL_SOURCE=quickstart build/examples/workers)
 cat <<TEXT
 
 Tracewell is running at $url and holds a trace of client/examples/workers.c.
-Download it:
+Look at it at $url/#/trace?id=$id or download it:
 
     build/bin/tracewell get --server $url $id -o sample.pftrace
 
