@@ -40,19 +40,10 @@ const char *flags_take_value(char **flags, const char *name)
     return value;
 }
 
-static struct bytes trimmed(struct bytes text)
-{
-    while (text.size > 0 && isspace(text.data[0]))
-        bytes_take(&text, 1);
-    while (text.size > 0 && isspace(text.data[text.size - 1]))
-        text.size--;
-    return text;
-}
-
 /* Takes a value without its quotes, and leaves what follows it. Fails if they do not close. */
 static bool take_value(struct bytes *line, struct bytes *value)
 {
-    *line = trimmed(*line);
+    *line = text_trim(*line);
     if (line->size > 0 && strchr("\"'", line->data[0])) {
         const char quote = (char)bytes_take(line, 1).data[0];
         const size_t size = line->size;
@@ -63,13 +54,13 @@ static bool take_value(struct bytes *line, struct bytes *value)
     while (size < line->size &&
            !(line->data[size] == '#' && (size == 0 || isspace(line->data[size - 1]))))
         size++;
-    *value = trimmed(bytes_take(line, size));
+    *value = text_trim(bytes_take(line, size));
     return true;
 }
 
 static bool is_blank(struct bytes text)
 {
-    text = trimmed(text);
+    text = text_trim(text);
     return text.size == 0 || text.data[0] == '#';
 }
 
@@ -83,7 +74,7 @@ static bool read_line(struct settings *settings, struct bytes line, const char *
         return FAIL(error, ERROR_BAD_REQUEST, "%s: this is not UTF-8 text; is it UTF-16?", origin);
     struct bytes value;
     const bool has_equals = memchr(line.data, '=', line.size);
-    *name = trimmed(bytes_split(&line, '='));
+    *name = text_trim(bytes_split(&line, '='));
     if (!has_equals || !take_value(&line, &value) || !is_blank(line))
         return FAIL(error, ERROR_BAD_REQUEST, "%s: expected NAME = VALUE at \"%.*s\"", origin,
                     (int)MIN(name->size, 100), (const char *)name->data);
@@ -97,7 +88,6 @@ static bool read_lines(struct settings *settings, struct bytes text, const char 
     size_t count = 0;
     struct buffer origin = {0};
     bool ok = true;
-    bytes_take(&text, bytes_start_with(text, BYTES("\xef\xbb\xbf")) ? 3 : 0);
     const char ending = memchr(text.data, '\n', text.size) ? '\n' : '\r';
     for (size_t number = 1; ok && text.size > 0; number++) {
         struct bytes name = {0};

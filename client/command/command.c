@@ -1,8 +1,8 @@
 #include "client/command/command.h"
 
 #include "client/command/terminal.h"
+#include "protocol/base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
@@ -100,11 +100,7 @@ static bool read_token_file(struct arguments *arguments, const char *path)
     struct bytes text = {(const uint8_t *)arguments->token,
                          fread(arguments->token, 1, sizeof arguments->token - 1, file)};
     fclose(file);
-    bytes_take(&text, bytes_start_with(text, BYTES("\xef\xbb\xbf")) ? 3 : 0);
-    while (text.size > 0 && isspace(text.data[0]))
-        bytes_take(&text, 1);
-    while (text.size > 0 && isspace(text.data[text.size - 1]))
-        text.size--;
+    text = text_trim(text);
     if (text.size == 0 || memchr(text.data, 0, text.size))
         return !exit_usage(arguments, "%s is empty, or is not UTF-8 text", path);
     memmove(arguments->token, text.data, text.size);
