@@ -68,6 +68,9 @@ DEFINE_TEST(the_command_curl_and_the_library_work_through_tls)
     output_of(trace_example(url, token));
     const json_t *traces = json_object_get(get_as(server, token, "/v1/traces"), "traces");
     assert_same_lines(json_table(traces, "state"), "complete\ncomplete\ncomplete\n");
+    path = format("/v1/traces/%s/download?format=ndjson", json_at(traces, "0.id"));
+    assert_same_lines(
+        ndjson_table(HTTP(server, .path = path, .headers = bearer(token)).body, "name"), "last\n");
 }
 
 DEFINE_TEST(a_bare_trace_is_complete_only_if_tls_says_that_it_ended)
