@@ -354,16 +354,20 @@ bool clocks_convert(struct clocks *clocks, struct clock_name from, int64_t value
         *result = value;
         return true;
     }
-    const uint32_t *index = MAP_FIND(clocks->domains, key_of(from));
-    if (!index)
-        return false;
-    ClockDomain *domain = clocks->state->domains[*index];
-    const struct clock_node *node = &clocks->nodes.items[*index];
+    if (clocks->recent >= clocks->nodes.count ||
+        !clock_name_equal(from, name_of(clocks->state->domains[clocks->recent]))) {
+        const uint32_t *index = MAP_FIND(clocks->domains, key_of(from));
+        if (!index)
+            return false;
+        clocks->recent = *index;
+    }
+    ClockDomain *domain = clocks->state->domains[clocks->recent];
+    const struct clock_node *node = &clocks->nodes.items[clocks->recent];
     const int64_t ns = wrapping_add(wrapping_mul(value, domain->unit_ns),
                                     domain->is_incremental ? domain->last_ns : 0);
     if (node->version != clocks->version || !clock_name_equal(node->target, to) ||
         ns < node->valid_from || ns >= node->valid_to)
-        plan_conversion(clocks, *index, to, ns);
+        plan_conversion(clocks, clocks->recent, to, ns);
     if (node->has_path) {
         domain->last_ns = ns;
         *result = wrapping_add(ns, node->shift);

@@ -32,6 +32,7 @@ struct clocks {
     MAP(uint32_t) links;            /* the series to use, by pair of domains */
     uint64_t version;               /* rises with each snapshot */
     uint64_t searches;
+    uint32_t recent; /* the domain last converted from, which the next event mostly shares */
     size_t reading_count;
 };
 
