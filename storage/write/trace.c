@@ -10,8 +10,9 @@
 
 static void account(struct trace *trace)
 {
-    const size_t unsaved = trace->is_dirty ? TRACE_MEMORY_BYTES + trace->buffers.memory +
-                                                 trace->sealer.memory + trace->pending_bytes
+    const size_t sealing = trace->sealers[0].memory + trace->sealers[1].memory;
+    const size_t unsaved = trace->is_dirty ? TRACE_MEMORY_BYTES + trace->buffers.memory + sealing +
+                                                 trace->pending_bytes
                                            : 0;
     const size_t state = trace->parser ? parser_memory(trace->parser) : 0;
     const size_t ends = trace->is_dirty && trace->stored->state != TRACE_STATE__TRACE_OPEN;
@@ -39,11 +40,21 @@ static void add_block(struct trace *trace, struct block block)
     mark_changed(trace);
 }
 
+/* Returns the next sealer, once it is idle. */
+static struct sealer *take_sealer(struct trace *trace)
+{
+    struct sealer *sealer = &trace->sealers[trace->next_sealer];
+    trace->next_sealer = (trace->next_sealer + 1) % COUNT_OF(trace->sealers);
+    struct block block;
+    if (sealer_collect(sealer, &block))
+        add_block(trace, block);
+    return sealer;
+}
+
 static void collect(struct trace *trace)
 {
-    struct block block;
-    if (sealer_collect(&trace->sealer, &block))
-        add_block(trace, block);
+    for (size_t i = 0; i < COUNT_OF(trace->sealers); i++)
+        take_sealer(trace);
 }
 
 static void seal(struct trace *trace)
@@ -60,8 +71,7 @@ static void seal_full(struct trace *trace)
         seal(trace);
         return;
     }
-    collect(trace);
-    sealer_start(&trace->sealer, &trace->buffers, trace->store->options.block_bytes);
+    sealer_start(take_sealer(trace), &trace->buffers, trace->store->options.block_bytes);
 }
 
 static void add_record(struct record_sink *sink, uint32_t lane, const struct record *record)

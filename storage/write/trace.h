@@ -26,7 +26,8 @@ struct trace {
     struct record_sink *copier;   /* also gets every record, or NULL; the observer's own */
     uint64_t observed_generation; /* its own too; 0 makes it look at the trace again */
     struct buffers buffers;
-    struct sealer sealer;
+    struct sealer sealers[2];  /* take turns, since sealing may cost more than resolving */
+    size_t next_sealer;        /* idle, or else busy with the older block */
     struct block_list pending; /* sealed, and in no pack yet */
     size_t pending_bytes;
     struct block_list held; /* for a retry: the waiting records of blocks before `held_until` */
