@@ -11,7 +11,7 @@
 #include <xxhash.h>
 
 /* A columnar page pays once for each of its patterns, so it gains much from being larger. */
-static const size_t page_bytes[] = {[EFFORT_QUICK] = MIB, [EFFORT_SMALL] = 4 * MIB};
+static const size_t page_bytes[] = {[EFFORT_QUICK] = MIB, [EFFORT_SMALL] = 8 * MIB};
 
 struct open_page {
     struct buffer rows;

@@ -1,16 +1,21 @@
 #include "storage/read/cursor.h"
 
+#include "protocol/base/compress.h"
 #include "protocol/output/retime.h"
 #include "storage/block/rows.h"
 
 #define SMALLEST_SLICE_BYTES (8 * KIB)
+#define SLICES_PER_SHARE 4
 
 /* When too many pages are open at once to hold them all, each is read in passes: it is decoded, a
- * slice of its rows is kept, and it is decoded again when they run out. */
+ * slice of its rows is kept with as many more as fit when compressed, and it is decoded again when
+ * they run out. */
 struct open_page {
     struct position position;
     struct buffer slice;
     struct bytes rest;
+    struct buffer packed; /* the next slices, each a field that holds a zstd frame */
+    struct bytes packed_rest;
     size_t slice_end; /* in the page's rows */
     int64_t lag;      /* the most that any record's place is after its first time */
     struct buffer shifted;
@@ -46,7 +51,34 @@ static int64_t measure_lag(struct bytes rows)
     return lag;
 }
 
-static void load_slice(struct cursor *cursor, struct open_page *open)
+/* Takes whole rows until they reach `size`. */
+static struct bytes take_slice(struct bytes *rows, size_t size)
+{
+    const struct bytes all = *rows;
+    for (struct record record = {0}; all.size - rows->size < size && row_read(rows, &record);)
+        continue;
+    return (struct bytes){all.data, all.size - rows->size};
+}
+
+static void keep_slices(struct open_page *open, struct bytes rows, size_t allowed)
+{
+    const size_t size = MAX(allowed / SLICES_PER_SHARE, SMALLEST_SLICE_BYTES);
+    struct buffer packed = {0};
+    buffer_free(&open->slice);
+    buffer_append(&open->slice, take_slice(&rows, size));
+    for (struct bytes slice;
+         size + packed.size < allowed && (slice = take_slice(&rows, size)).size > 0;) {
+        const size_t mark = encode_begin(&packed, 1);
+        compress_frame(slice, COMPRESS_FAST, &packed);
+        encode_end(&packed, mark);
+    }
+    buffer_free(&open->packed);
+    buffer_append(&open->packed, buffer_bytes(&packed)); /* without the room for a worst case */
+    open->packed_rest = buffer_bytes(&open->packed);
+    buffer_free(&packed);
+}
+
+static void decode_page(struct cursor *cursor, struct open_page *open)
 {
     struct workspace *workspace = cursor->workspace;
     const struct page *page = open->position.page;
@@ -54,24 +86,32 @@ static void load_slice(struct cursor *cursor, struct open_page *open)
     const size_t allowed = MAX(share, SMALLEST_SLICE_BYTES);
     const bool fits = open->slice_end == 0 && page->plain_size <= allowed;
     struct buffer *decoded = fits ? &open->slice : &workspace->decoded;
-    workspace->page_bytes -= open->slice.capacity;
     workspace->work += page->plain_size;
     snapshot_read(cursor->snapshot, page, decoded);
     struct bytes rows = buffer_bytes(decoded);
     if (open->slice_end == 0 && cursor->order == CURSOR_BY_FIRST && page->stream == STREAM_BUNDLES)
         open->lag = measure_lag(rows);
-    if (!fits) {
-        bytes_take(&rows, open->slice_end);
-        struct bytes after = rows;
-        for (struct record record = {0};
-             rows.size - after.size < allowed && row_read(&after, &record);)
-            continue;
-        buffer_free(&open->slice);
-        buffer_append(&open->slice, (struct bytes){rows.data, rows.size - after.size});
-    }
+    bytes_take(&rows, open->slice_end);
+    if (!fits)
+        keep_slices(open, rows, allowed);
+}
+
+static size_t page_memory(const struct open_page *open)
+{
+    return open->slice.capacity + open->packed.capacity;
+}
+
+static void load_slice(struct cursor *cursor, struct open_page *open)
+{
+    cursor->workspace->page_bytes -= page_memory(open);
+    struct field frame;
+    open->slice.size = 0;
+    if (!scan_field(&open->packed_rest, &frame) ||
+        !decompress_frame(frame.bytes, open->position.page->plain_size, &open->slice))
+        decode_page(cursor, open);
     open->rest = buffer_bytes(&open->slice);
     open->slice_end += open->rest.size;
-    workspace->page_bytes += open->slice.capacity;
+    cursor->workspace->page_bytes += page_memory(open);
 }
 
 static bool read_next(struct cursor *cursor, struct open_page *open)
@@ -94,8 +134,9 @@ static bool read_next(struct cursor *cursor, struct open_page *open)
 
 static void close_page(struct cursor *cursor, struct open_page *open)
 {
-    cursor->workspace->page_bytes -= open->slice.capacity;
+    cursor->workspace->page_bytes -= page_memory(open);
     cursor->workspace->width--;
+    buffer_free(&open->packed);
     buffer_free(&open->slice);
     buffer_free(&open->shifted);
     free(open);

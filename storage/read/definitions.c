@@ -2,6 +2,8 @@
 
 #include "storage/block/rows.h"
 
+#define BATCH_INTERVALS 256
+
 struct cached_page {
     struct list link; /* in the workspace's cache */
     struct definitions *owner;
@@ -51,7 +53,9 @@ static const struct cached_page *page_at(struct definitions *definitions, uint32
         LIST_EACH (link, &workspace->cache) {
             if (workspace->cache_bytes + cached->memory <= workspace->cache_budget)
                 break;
-            evict(CONTAINER_OF(link, struct cached_page, link));
+            struct cached_page *oldest = CONTAINER_OF(link, struct cached_page, link);
+            definitions->overflows |= oldest->owner == definitions;
+            evict(oldest);
         }
         *MAP_AT(definitions->cached, KEY(0, position)) = cached;
         workspace->cache_bytes += cached->memory;
@@ -61,21 +65,74 @@ static const struct cached_page *page_at(struct definitions *definitions, uint32
     return cached;
 }
 
-static void load(struct definitions *definitions, struct interval *interval)
+struct loading {
+    struct loaded_interval *loaded;
+    uint32_t link; /* to its next page, or 0 */
+};
+
+static struct loading begin_loading(struct definitions *definitions, uint32_t id, uint32_t link)
+{
+    struct loaded_interval *loaded = NEW(struct loaded_interval);
+    loaded->interval.id = id;
+    *MAP_AT(definitions->loaded, KEY(0, id)) = loaded;
+    return (struct loading){loaded, link};
+}
+
+static void load_page(struct definitions *definitions, struct loading *loading)
 {
     const struct snapshot *snapshot = definitions->snapshot;
-    const struct interval_index *index = MAP_FIND(snapshot->intervals, KEY(0, interval->id));
-    for (uint32_t link = index ? index->first : 0; link != 0;
-         link = snapshot->interval_pages.items[link - 1].next) {
-        const struct cached_page *cached =
-            page_at(definitions, snapshot->interval_pages.items[link - 1].page);
-        const size_t *start = MAP_FIND(cached->starts, KEY(0, interval->id));
-        struct bytes rows = buffer_bytes(&cached->rows);
-        bytes_take(&rows, start ? *start : rows.size);
-        for (struct record record = {0};
-             row_read(&rows, &record) && record.interval == interval->id;)
-            interval_add(interval, &record);
+    struct interval *interval = &loading->loaded->interval;
+    const struct cached_page *cached =
+        page_at(definitions, snapshot->interval_pages.items[loading->link - 1].page);
+    const size_t *start = MAP_FIND(cached->starts, KEY(0, interval->id));
+    struct bytes rows = buffer_bytes(&cached->rows);
+    bytes_take(&rows, start ? *start : rows.size);
+    for (struct record record = {0}; row_read(&rows, &record) && record.interval == interval->id;)
+        interval_add(interval, &record);
+    loading->link = snapshot->interval_pages.items[loading->link - 1].next;
+}
+
+/* Those near `id` that begin on the page of `link`, and are still to be used. Returns how many. */
+static size_t begin_neighbours(struct definitions *definitions, uint32_t id, uint32_t link,
+                               struct loading *batch)
+{
+    const struct snapshot *snapshot = definitions->snapshot;
+    size_t count = 0;
+    for (uint32_t i = 0; i < BATCH_INTERVALS; i++) {
+        const uint32_t other = id - id % BATCH_INTERVALS + i;
+        const struct interval_index *index = MAP_FIND(snapshot->intervals, KEY(0, other));
+        if (index && index->uses > 0 && index->first != 0 &&
+            !MAP_FIND(definitions->loaded, KEY(0, other)) &&
+            snapshot->interval_pages.items[index->first - 1].page ==
+                snapshot->interval_pages.items[link - 1].page)
+            batch[count++] = begin_loading(definitions, other, index->first);
     }
+    return count;
+}
+
+/* Thousands of busy sequences each have a little in many pages. If those do not fit in the cache,
+ * loading one interval at a time would decode them again for each, so neighbours load together. */
+static const struct interval *load(struct definitions *definitions, uint32_t id)
+{
+    const struct interval_index *index = MAP_FIND(definitions->snapshot->intervals, KEY(0, id));
+    struct loading batch[BATCH_INTERVALS];
+    batch[0] = begin_loading(definitions, id, index ? index->first : 0);
+    size_t count = 1;
+    if (definitions->overflows && batch->link != 0)
+        count += begin_neighbours(definitions, id, batch->link, batch + 1);
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        for (struct loading *loading = batch; loading < batch + count; loading++) {
+            if (loading->link != 0)
+                load_page(definitions, loading);
+            has_more |= loading->link != 0;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        batch[i].loaded->memory = interval_memory(&batch[i].loaded->interval);
+        definitions->workspace->interval_bytes += batch[i].loaded->memory;
+    }
+    return &batch->loaded->interval;
 }
 
 const struct interval *definitions_get(struct definitions *definitions, uint32_t id)
@@ -83,15 +140,7 @@ const struct interval *definitions_get(struct definitions *definitions, uint32_t
     if (id == 0)
         return NULL;
     struct loaded_interval *const *known = MAP_FIND(definitions->loaded, KEY(0, id));
-    if (known)
-        return &(*known)->interval;
-    struct loaded_interval *loaded = NEW(struct loaded_interval);
-    loaded->interval.id = id;
-    load(definitions, &loaded->interval);
-    loaded->memory = interval_memory(&loaded->interval);
-    definitions->workspace->interval_bytes += loaded->memory;
-    *MAP_AT(definitions->loaded, KEY(0, id)) = loaded;
-    return &loaded->interval;
+    return known ? &(*known)->interval : load(definitions, id);
 }
 
 static void unload(struct definitions *definitions, struct loaded_interval *loaded)

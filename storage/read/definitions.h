@@ -18,6 +18,7 @@ struct definitions {
     struct workspace *workspace;
     MAP(struct loaded_interval *) loaded;
     MAP(struct cached_page *) cached; /* by position in the snapshot */
+    bool overflows;                   /* its own pages have pushed each other out of the cache */
 };
 
 void definitions_init(struct definitions *definitions, struct snapshot *snapshot,
