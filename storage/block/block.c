@@ -11,6 +11,7 @@
 #include <xxhash.h>
 
 #define MAX_HEADER_BYTES (256 * MIB)
+#define PREFETCH_BYTES (64 * KIB)
 
 struct pack_name pack_name(uint64_t pack)
 {
@@ -82,20 +83,43 @@ static void list_pages(const struct block *block, const BlockHeader *header, str
     }
 }
 
+static void prefetch(struct disk *disk, const struct block *block, uint64_t from, uint64_t to)
+{
+    if (!block->memory && disk->prefetch && from < to && to - from <= PREFETCH_BYTES)
+        disk->prefetch(disk, pack_name(block->pack).text, block->offset + from, to - from);
+}
+
+/* Every window reads these pages of every block, and they lie together near its end. */
+static void prefetch_state(struct disk *disk, const struct block *block, const BlockHeader *header)
+{
+    uint64_t from = block->header_size;
+    uint64_t to = from;
+    for (size_t i = 0; i < header->n_pages && header->pages[i]->stream != STREAM_CENSUS; i++) {
+        to += header->pages[i]->size;
+        if (header->pages[i]->stream <= STREAM_DEFINITIONS)
+            from = to;
+    }
+    prefetch(disk, block, from, to);
+}
+
 BlockHeader *block_read_header(struct disk *disk, const struct block *block, struct page_list *list,
                                struct error *error)
 {
     struct buffer stored = {0};
     struct buffer plain = {0};
     BlockHeader *header = NULL;
+    if (block->plain_size <= PREFETCH_BYTES)
+        prefetch(disk, block, 0, block->size);
     if (block_read(disk, block, 0, block->header_size, &stored, error)) {
         if (XXH3_64bits(stored.data, stored.size) == block->header_checksum &&
             decompress_frame(buffer_bytes(&stored), MAX_HEADER_BYTES, &plain))
             header = block_header__unpack(NULL, plain.size, plain.data);
-        if (header)
+        if (header) {
             list_pages(block, header, list);
-        else
+            prefetch_state(disk, block, header);
+        } else {
             damaged(block, 0, "block header", error);
+        }
     }
     buffer_free(&stored);
     buffer_free(&plain);
