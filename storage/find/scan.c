@@ -107,7 +107,7 @@ struct scan *scan_new(struct snapshot *snapshot, struct scan_options options,
     scan->options = options;
     scan->sink = sink;
     scan->snapshot = snapshot;
-    workspace_init(&scan->workspace, READ_SHARE(snapshot->store) / 8);
+    workspace_init(&scan->workspace, READ_SHARE(snapshot->store) / 2);
     definitions_init(&scan->definitions, snapshot, &scan->workspace);
     cursor_init(&scan->context, snapshot, &scan->workspace, CURSOR_BY_ARRIVAL);
     cursor_add_stream(&scan->context, STREAM_CONTEXT);
