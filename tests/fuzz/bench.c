@@ -1,11 +1,15 @@
 #include "tests/fuzz/bench.h"
 
+#include "protocol/output/json_text.h"
 #include "server/api/query.h"
+#include "storage/find/search.h"
 
 /* With "format=" before them, these must name every format of download. */
 static const char *const formats[] = {
     "pftrace", "pftrace&intern=0", "ndjson", "json", "json&compact=1", "csv", "systrace"};
 static const char *const parts[] = {"", "&from=30ns&to=-20ns", "&name=!b*&min_level=info"};
+static const char *const searches[] = {"limit=3", "group_by=name,process&over=17ns",
+                                       "group_by=arg:a&from=20"};
 
 uint64_t bench_one_read;
 
@@ -92,13 +96,30 @@ static void read_as(struct bench *bench, struct trace_id id, const char *text, b
     query_free(&query);
 }
 
+static void search_for(struct bench *bench, const char *text)
+{
+    struct query query;
+    struct error error;
+    if (!query_parse(&query, bytes_of(text), SEARCH_OPTIONS, &error))
+        STOP("%s", error.message);
+    struct buffer *reply = scope_buffer();
+    struct search *search = search_open(bench->store, &query.search, &error);
+    bool is_done = false;
+    while (search && !is_done && search_step(search, reply, &is_done, &error))
+        continue;
+    search_close(search);
+    query_free(&query);
+    assert_true(!is_done || json_write_embedded(scope_buffer(), buffer_bytes(reply)));
+}
+
 void bench_read(struct bench *bench, struct trace_id id)
 {
     const struct download_options rejected = {.format = DOWNLOAD_REJECTED};
     const size_t plain_ways = COUNT_OF(formats) * COUNT_OF(parts);
+    const size_t ways = plain_ways + 2 + COUNT_OF(searches);
     struct error error;
-    for (size_t way = 0; way < plain_ways + 2; way++) {
-        if (bench_one_read != 0 && way != bench_one_read % (plain_ways + 2))
+    for (size_t way = 0; way < ways; way++) {
+        if (bench_one_read != 0 && way != bench_one_read % ways)
             continue;
         if (way < plain_ways)
             read_as(
@@ -107,8 +128,10 @@ void bench_read(struct bench *bench, struct trace_id id)
                 false);
         else if (way == plain_ways)
             read_as(bench, id, "", true);
-        else
+        else if (way == plain_ways + 1)
             drain(download_trace(bench->store, id, &rejected, &error), rejected.format);
+        else
+            search_for(bench, searches[way - plain_ways - 2]);
     }
 }
 

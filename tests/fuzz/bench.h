@@ -18,7 +18,8 @@ void bench_free(struct bench *bench);
 /* An open one with no traces. Making a catalog costs more than most inputs do. */
 struct bench *bench_reused(void);
 
-/* Downloads a trace in every format: whole, as a window, filtered and as a merge. */
+/* Downloads a trace in every format: whole, as a window, filtered and as a merge. Then
+ * searches it. */
 void bench_read(struct bench *bench, struct trace_id id);
 /* If this is not 0, it picks just one of those. A fuzzer learns more from many inputs than from
  * many reads of each. */

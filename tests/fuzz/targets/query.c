@@ -10,6 +10,7 @@ void fuzz_seeds(void (*add)(struct bytes seed))
     add(BYTES("cursor=17-00112233445566778899aabb&name_by=label:k&align=start&clock=device"));
     add(BYTES(
         "format=ndjson&intern=0&from=2.5s&to=-30ms&name=!x*&category=c&pid=3&min_level=warn"));
+    add(BYTES("min_dur=1ms&arg=a.b=!c&group_by=name,label:k&group_by=arg:x&over=5&sort=p90:asc"));
     add(BYTES("2024-02-29T23:59:60Z"));
     add(BYTES("1.25GiB"));
     add(BYTES("7d"));
