@@ -252,8 +252,17 @@ static void fake_destroy(struct disk *disk)
 void fake_disk_init(struct fake_disk *fake, uint64_t seed)
 {
     *fake = (struct fake_disk){
-        .disk = {fake_create, fake_append, fake_sync, fake_close, fake_read, fake_rename,
-                 fake_remove, fake_sync_folder, fake_list, fake_free_bytes, fake_destroy},
+        .disk = {.create = fake_create,
+                 .append = fake_append,
+                 .sync = fake_sync,
+                 .close = fake_close,
+                 .read = fake_read,
+                 .rename = fake_rename,
+                 .remove = fake_remove,
+                 .sync_folder = fake_sync_folder,
+                 .list = fake_list,
+                 .free_bytes = fake_free_bytes,
+                 .destroy = fake_destroy},
         .random = {seed},
     };
     fake_disk_revive(fake, false);
