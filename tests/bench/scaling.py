@@ -35,9 +35,11 @@ def run(build, arguments, copies):
 
 
 def main():
-    build = options_parser(__doc__).parse_args().build
-    for name, shape in shapes(1).items():
-        before, after = run(build, *shape), run(build, *shapes(10)[name])
+    parser = options_parser(__doc__)
+    parser.add_argument("--only", choices=shapes(1))
+    options = parser.parse_args()
+    for name in [options.only] if options.only else shapes(1):
+        before, after = (run(options.build, *shapes(scale)[name]) for scale in (1, 10))
         for step, old in before.items():
             new = after[step]
             print(f"{name:14}{step:8}{old.seconds:7.2f} s to {new.seconds:6.2f} s:"
