@@ -9,7 +9,7 @@
 /* A search digests a smaller trace in a millisecond or two. */
 #define WORTH_PREPARING_BYTES (256 * KIB)
 #define WORTH_SAVING_BYTES (512 * MIB)
-/* Of a trace as received to its digest. A larger one would add over a quarter to what is stored. */
+/* Of a trace as received to its digest. At this it adds about a quarter to what is stored. */
 #define LEAST_SAVED_RATIO 64
 /* How much is digested after a start: about a minute's work. */
 #define WARMING_BYTES (4096 * MIB)
