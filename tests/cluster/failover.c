@@ -152,7 +152,7 @@ DEFINE_TEST(uploads_go_on_while_the_store_is_down)
     struct bucket *bucket = bucket_start();
     const struct server *reference = server_start(NULL);
     struct server *node = node_start(bucket, OFTEN);
-    const struct server *other = node_start(bucket, OFTEN);
+    struct server *other = node_start(bucket, LIST("--cache-size", "off"));
     const struct bytes trace = trace_of_slices(1, 2000);
     const char *earlier = upload(node, "", trace);
     const char *doomed = upload(node, "", trace);
@@ -187,6 +187,8 @@ DEFINE_TEST(uploads_go_on_while_the_store_is_down)
     bucket_resume(bucket);
     node_await_bucket(node);
     node_await_bucket(other);
+    server_stop(node, SIGTERM);
+    server_stop(other, SIGTERM);
     const struct server *fresh = node_start(bucket, NULL);
     assert_int_equal(count_traces(fresh), 3);
     assert_holds(fresh, earlier, reference, trace);
