@@ -10,6 +10,7 @@ const [TRACES = 100_000, BYTES = 1e9] = process.argv.slice(2).map(Number);
 const UPLOADERS = 100;
 const REPEATS = 5;
 const FLOOD_BYTES = 100e6;
+const DRAIN_MS = 1000;
 
 /** @param {number} bytes */
 const pushGenerated = (bytes) =>
@@ -54,6 +55,7 @@ async function timeFlood(browser, server) {
     return times;
   });
   await server.shell(pushGenerated(FLOOD_BYTES));
+  await page.waitForTimeout(DRAIN_MS);
   const times = await frames.jsonValue();
   const gaps = times
     .slice(1)
