@@ -2,8 +2,6 @@
 
 #include "storage/find/digest.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 /* A search digests a smaller trace in a millisecond or two. */
@@ -14,7 +12,6 @@
 /* How much is digested after a start: about a minute's work. */
 #define WARMING_BYTES (4096 * MIB)
 #define WARMING_TRACES 10000
-#define NICENESS 10 /* uploads come first */
 #define MAX_EXPECTED 65536
 #define KEPT_OVERHEAD_BYTES 160
 
@@ -206,7 +203,6 @@ static void expect_latest(struct digests *digests)
 static void *run(void *argument)
 {
     struct digests *digests = argument;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     if (!digests->store->node) /* each node would fetch them all from the bucket */
         expect_latest(digests);
     pthread_mutex_lock(&digests->lock);
