@@ -2,8 +2,6 @@
 
 #include "storage/block/rows.h"
 
-#define BATCH_INTERVALS 256
-
 struct cached_page {
     struct list link; /* in the workspace's cache */
     struct definitions *owner;
@@ -70,12 +68,17 @@ struct loading {
     uint32_t link; /* to its next page, or 0 */
 };
 
-static struct loading begin_loading(struct definitions *definitions, uint32_t id, uint32_t link)
+struct batch {
+    ARRAY(struct loading) members;
+};
+
+static void begin_loading(struct definitions *definitions, uint32_t id, uint32_t link,
+                          struct batch *batch)
 {
     struct loaded_interval *loaded = NEW(struct loaded_interval);
     loaded->interval.id = id;
     *MAP_AT(definitions->loaded, KEY(0, id)) = loaded;
-    return (struct loading){loaded, link};
+    ARRAY_PUSH(batch->members, (struct loading){loaded, link});
 }
 
 static void load_page(struct definitions *definitions, struct loading *loading)
@@ -92,47 +95,47 @@ static void load_page(struct definitions *definitions, struct loading *loading)
     loading->link = snapshot->interval_pages.items[loading->link - 1].next;
 }
 
-/* Those near `id` that begin on the page of `link`, and are still to be used. Returns how many. */
-static size_t begin_neighbours(struct definitions *definitions, uint32_t id, uint32_t link,
-                               struct loading *batch)
+/* Adds the intervals that begin on a page, and are still to be used. */
+static void begin_neighbours(struct definitions *definitions, uint32_t position,
+                             struct batch *batch)
 {
     const struct snapshot *snapshot = definitions->snapshot;
-    size_t count = 0;
-    for (uint32_t i = 0; i < BATCH_INTERVALS; i++) {
-        const uint32_t other = id - id % BATCH_INTERVALS + i;
-        const struct interval_index *index = MAP_FIND(snapshot->intervals, KEY(0, other));
-        if (index && index->uses > 0 && index->first != 0 &&
-            !MAP_FIND(definitions->loaded, KEY(0, other)) &&
-            snapshot->interval_pages.items[index->first - 1].page ==
-                snapshot->interval_pages.items[link - 1].page)
-            batch[count++] = begin_loading(definitions, other, index->first);
+    const struct cached_page *cached = page_at(definitions, position);
+    MAP_EACH (start, cached->starts) {
+        const struct map_key key = MAP_KEY_OF(cached->starts, start);
+        const struct interval_index *index = MAP_FIND(snapshot->intervals, key);
+        if (index && index->uses > 0 && index->first != 0 && !MAP_FIND(definitions->loaded, key) &&
+            snapshot->interval_pages.items[index->first - 1].page == position)
+            begin_loading(definitions, (uint32_t)key.low, index->first, batch);
     }
-    return count;
 }
 
 /* Thousands of busy sequences each have a little in many pages. If those do not fit in the cache,
  * loading one interval at a time would decode them again for each, so neighbours load together. */
 static const struct interval *load(struct definitions *definitions, uint32_t id)
 {
-    const struct interval_index *index = MAP_FIND(definitions->snapshot->intervals, KEY(0, id));
-    struct loading batch[BATCH_INTERVALS];
-    batch[0] = begin_loading(definitions, id, index ? index->first : 0);
-    size_t count = 1;
-    if (definitions->overflows && batch->link != 0)
-        count += begin_neighbours(definitions, id, batch->link, batch + 1);
+    const struct snapshot *snapshot = definitions->snapshot;
+    const struct interval_index *index = MAP_FIND(snapshot->intervals, KEY(0, id));
+    const uint32_t link = index ? index->first : 0;
+    struct batch batch = {0};
+    begin_loading(definitions, id, link, &batch);
+    if (definitions->overflows && link != 0)
+        begin_neighbours(definitions, snapshot->interval_pages.items[link - 1].page, &batch);
     for (bool has_more = true; has_more;) {
         has_more = false;
-        for (struct loading *loading = batch; loading < batch + count; loading++) {
+        ARRAY_EACH (loading, batch.members) {
             if (loading->link != 0)
                 load_page(definitions, loading);
             has_more |= loading->link != 0;
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        batch[i].loaded->memory = interval_memory(&batch[i].loaded->interval);
-        definitions->workspace->interval_bytes += batch[i].loaded->memory;
+    ARRAY_EACH (loading, batch.members) {
+        loading->loaded->memory = interval_memory(&loading->loaded->interval);
+        definitions->workspace->interval_bytes += loading->loaded->memory;
     }
-    return &batch->loaded->interval;
+    const struct interval *interval = &batch.members.items->loaded->interval;
+    ARRAY_FREE(batch.members);
+    return interval;
 }
 
 const struct interval *definitions_get(struct definitions *definitions, uint32_t id)
