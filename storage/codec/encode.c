@@ -8,7 +8,7 @@ static const struct style {
     bool divides_by_value;
     int level;
 } styles[STYLE_COUNT] = {
-    [STYLE_EVENTS] = {16 * KIB, true, 15},
+    [STYLE_EVENTS] = {16 * KIB, true, 18},
     [STYLE_TABLES] = {256, false, 19},
     [STYLE_SNAPSHOTS] = {SIZE_MAX, true, 19},
 };
