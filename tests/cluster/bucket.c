@@ -14,6 +14,8 @@
 #define FIRST_PORT 10000
 #define PORTS 20000
 
+#define LISTING_PAUSE_US 50000
+
 bool bucket_is_available(void)
 {
     const bool is_there = RUN("sh", "-c", "command -v minio").status == 0;
@@ -38,8 +40,10 @@ static int free_port(void)
     }
 }
 
+/* It is called in loops, and is too dear to run without a pause. */
 static struct outcome list(const struct bucket *bucket, const char *prefix)
 {
+    usleep(LISTING_PAUSE_US);
     const char *url =
         format("http://127.0.0.1:%d/traces/?list-type=2&prefix=fleet%%2F%s", bucket->port, prefix);
     return RUN("curl", "--silent", "--fail", "--noproxy", "*", "--aws-sigv4",

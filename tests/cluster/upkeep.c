@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define HASTY "--compact-interval", "100ms", "--grace-period", "1s"
-#define NOISE_BYTES ((size_t)200000)
+#define NOISE_BYTES ((size_t)60000)
 
 /* A trace that does not compress, so that its bytes can be told in the bucket's total. */
 static struct bytes trace_of_noise(size_t size)
@@ -164,13 +164,16 @@ DEFINE_TEST(the_keeper_applies_retention_to_every_node)
     assert_int_equal(status_of(keeper, "GET", kept), 200);
 }
 
-/* The download stalls, since nothing reads it and it is far larger than a socket's buffers. */
+/* The download stalls, since nothing reads it, and with the long source on each line it is far
+ * larger than a socket's buffers. */
 DEFINE_TEST(a_download_on_one_node_outlasts_a_delete_on_another)
 {
     const struct bucket *bucket = bucket_start();
-    const struct server *writer = node_start(bucket, LIST(HASTY, "--block-bytes", "64KiB"));
-    const struct server *reader = node_start(bucket, LIST(HASTY, "--cache-size", "off"));
-    const char *id = upload(writer, "", trace_of_noise(4 * NOISE_BYTES));
+    const struct server *writer =
+        node_start(bucket, LIST(HASTY, "--grace-period", "3s", "--block-bytes", "16KiB"));
+    const struct server *reader =
+        node_start(bucket, LIST(HASTY, "--grace-period", "3s", "--cache-size", "off"));
+    const char *id = upload(writer, format("source=%01000d", 0), trace_of_noise(2 * NOISE_BYTES));
     const char *path = format("/v1/traces/%s/download?format=ndjson", id);
     const struct bytes whole = http_get(writer, path);
     node_await_bucket(writer);
@@ -181,9 +184,12 @@ DEFINE_TEST(a_download_on_one_node_outlasts_a_delete_on_another)
     assert_int_equal(status_of(writer, "DELETE", id), 204);
     const char *puts = "bucket_requests_total{verb=\"put\"}";
     const uint64_t beats = node_metric(writer, puts);
-    for (int tries = 0; node_metric(writer, puts) < beats + 10;)
-        pause_or_fail(&tries, "two grace periods");
+    for (int tries = 0; node_metric(writer, puts) < beats + 7;)
+        pause_or_fail(&tries, "more than a grace period");
+    const char *fetched = "bucket_bytes_total{verb=\"get\"}";
+    const uint64_t before = node_metric(reader, fetched);
     assert_same_bytes(stream_read_all(stream), whole);
+    assert_true(node_metric(reader, fetched) - before > NOISE_BYTES / 4);
     close(stream);
     await_bucket_below(bucket, NOISE_BYTES / 4);
 }

@@ -8,12 +8,13 @@ trace=$1
 programs=$(dirname "$0")/../../build/bin
 folder=$(mktemp -d)
 pid=
+status=0
 trap '[[ -z $pid ]] || stop; rm -rf "$folder"' EXIT
 
 # usage: start DATA [FLAG]...
 start() {
     mkfifo "$folder/ready"
-    "$programs/tracewelld" --listen 127.0.0.1:0 --log-level warning --store s3://traces/window \
+    "$programs/tracewelld" --listen 127.0.0.1:0 --log-level warning --compact-interval 1d \
         --data "$folder/$1" "${@:2}" >"$folder/ready" &
     pid=$!
     read -r _ _ url <"$folder/ready"
@@ -34,9 +35,12 @@ gets() {
     curl -sf "$url/metrics" | grep -F "tracewell_bucket_$1_total{verb=\"get\"}" | cut -d' ' -f2
 }
 
+# Moves a lone server's data into the bucket, and reads it from a new node.
 measure() {
     local stored first last from bytes requests seconds
-    start "$1"
+    start "$1" --store "s3://traces/$1"
+    stop
+    start "$1-reader" --store "s3://traces/$1"
     stored=$(member bytes_stored) first=$(member start_ns) last=$(member end_ns)
     from=$(((first + last) / 2)) bytes=$(gets bytes) requests=$(gets requests)
     seconds=$(curl -sf -o /dev/null -w '%{time_total}' \
@@ -44,19 +48,14 @@ measure() {
     bytes=$(($(gets bytes) - bytes)) requests=$(($(gets requests) - requests))
     stop
     echo "$1: $bytes of $stored stored bytes, in $requests requests and $seconds s"
-    ((bytes * 100 <= stored * 3))
+    ((bytes * 100 <= stored * 3)) || status=1
 }
 
-start writer --compact-interval 1d
+start uploaded
 id=$("$programs/tracewell" push --server "$url" "$trace")
 stop
+cp -r "$folder/uploaded" "$folder/compacted"
+"$programs/tracewelld" compact --data "$folder/compacted"
 measure uploaded
-
-start writer --compact-interval 1s
-before=
-until [[ $(member bytes_stored) == "$before" ]]; do
-    before=$(member bytes_stored)
-    sleep 20
-done
-stop
 measure compacted
+exit $status
