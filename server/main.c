@@ -78,6 +78,18 @@ static const char *take_operand(char **arguments)
     return operand;
 }
 
+/* A token that this node knows is revoked here at once, however the bucket is. */
+static bool run_and_share(token_command *command, struct disk *disk, struct s3 *s3,
+                          const struct token_arguments *given, struct error *error)
+{
+    const bool is_done =
+        (command == token_command_revoke && command(disk, given, error)) ||
+        ((settings_share_tokens(disk, s3, error) || error->code == ERROR_UNAVAILABLE) &&
+         command(disk, given, error));
+    return is_done && (settings_share_tokens(disk, s3, error) ||
+                       FAIL_WITHIN(error, "this holds only for this node so far"));
+}
+
 static bool run_on_tokens(const struct command *command, struct settings *settings,
                           char **arguments, struct error *error)
 {
@@ -95,12 +107,7 @@ static bool run_on_tokens(const struct command *command, struct settings *settin
     struct s3 *s3 = NULL;
     struct disk *disk =
         settings_open_store(settings, &s3, error) ? settings_open_tokens(settings, error) : NULL;
-    /* While the bucket is down a token can still be revoked here, and the command then fails. */
-    const bool ok = disk &&
-                    (settings_share_tokens(disk, s3, error) || error->code == ERROR_UNAVAILABLE) &&
-                    command->run_on_tokens(disk, &given, error) &&
-                    (settings_share_tokens(disk, s3, error) ||
-                     FAIL_WITHIN(error, "this holds only for this node so far"));
+    const bool ok = disk && run_and_share(command->run_on_tokens, disk, s3, &given, error);
     if (disk)
         disk->destroy(disk);
     s3_close(s3);

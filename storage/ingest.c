@@ -87,10 +87,13 @@ static bool attach(struct ingest *ingest, StoredTrace *fresh, bool is_new, struc
 static bool check_right(const StoredTrace *stored, const struct ingest_request *request,
                         struct error *error)
 {
-    return !stored->owner[0] || request->may_resume_any ||
-           (request->owner && strcmp(stored->owner, request->owner) == 0) ||
+    /* One from before there were tokens goes to whoever may upload as its source. */
+    const bool is_own = stored->owner[0]
+                            ? request->owner && strcmp(stored->owner, request->owner) == 0
+                            : strcmp(stored->source, request->source) == 0;
+    return is_own || request->may_resume_any ||
            FAIL(error, ERROR_FORBIDDEN,
-                "another token began this trace, so this one cannot resume it");
+                "this token did not begin the trace, so it cannot resume it");
 }
 
 static void ingest_free(struct ingest *ingest)

@@ -14,7 +14,6 @@
 struct api {
     CURL *curl;
     struct address server;
-    bool is_loopback;
     struct curl_slist *json_headers;
     char fault[CURL_ERROR_SIZE];
 };
@@ -31,8 +30,6 @@ struct api *api_new(const struct address *server)
     struct api *api = NEW(struct api);
     api->curl = memory_require(curl_easy_init());
     api->server = *server;
-    api->is_loopback = strcmp(server->host, "localhost") == 0 || strcmp(server->host, "::1") == 0 ||
-                       bytes_start_with(bytes_of(server->host), BYTES("127."));
     api->json_headers = memory_require(curl_slist_append(NULL, "Content-Type: application/json"));
     return api;
 }
@@ -131,7 +128,7 @@ static void prepare(struct call *call, struct buffer *target)
         curl_easy_setopt(api->curl, CURLOPT_CAINFO, credentials->ca_file);
         curl_easy_setopt(api->curl, CURLOPT_CAPATH, NULL);
     }
-    if (api->is_loopback) /* where compressing costs more time than it saves */
+    if (api->server.is_loopback) /* where compressing costs more time than it saves */
         curl_easy_setopt(api->curl, CURLOPT_NOPROXY, "*");
     else if (!call->sink || !call->sink->is_live)
         curl_easy_setopt(api->curl, CURLOPT_ACCEPT_ENCODING, "");

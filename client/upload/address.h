@@ -16,6 +16,7 @@ struct address {
     char port[6];
     char url[280]; /* in one spelling, so that two can be compared */
     bool has_tls;
+    bool is_loopback;
     struct credentials credentials;
 };
 

@@ -44,9 +44,10 @@ static void on_turn_done(struct job *job)
     struct finding *finding = CONTAINER_OF(job, struct finding, job);
     struct call *call = finding->call;
     if (!finding->is_over) {
+        static const struct error abandoned = {
+            ERROR_BAD_REQUEST, "the client closed the connection, so its search was stopped"};
         if (request_is_abandoned(call->request) && uv_hrtime() - finding->start_ns > GRACE_NS)
-            error_set(&finding->error, ERROR_BAD_REQUEST,
-                      "the client closed the connection, so its search was stopped");
+            finding->error = call->api->uploads->network->is_stopping ? server_stopping : abandoned;
         pool_submit(call->api->readers, job);
         return;
     }

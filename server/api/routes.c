@@ -144,11 +144,11 @@ static bool identify(const struct gate *gate, struct request *request, const str
     return gate_identify(gate, is_bearer ? secret : BYTES(""), token, error);
 }
 
-/* A simple call is about to end anyway, and may have made its change. */
+/* A simple call that has its body is about to end anyway, and may have made its change. */
 static void on_revoked(struct pass *pass, const struct error *cause)
 {
     const struct call *call = CONTAINER_OF(pass, struct call, pass);
-    if (!call->work)
+    if (!call->work || !call->first_job)
         request_abort(call->request, cause);
 }
 

@@ -209,14 +209,19 @@ static void revoke_passes(struct gate *gate)
 
 static void read_tokens(struct job *job)
 {
-    struct gate *gate = CONTAINER_OF(job, struct gate, job);
+    struct gate *gate = CONTAINER_OF(job, struct gate, reading.job);
+    gate->fault = (struct error){0};
+    token_files_read(gate->disk, &gate->read, &gate->fault);
+}
+
+static void share_tokens(struct job *job)
+{
+    struct gate *gate = CONTAINER_OF(job, struct gate, sharing.job);
     const bool was_shared = gate->unshared.code == ERROR_NONE;
     if (settings_share_tokens(gate->disk, gate->s3, &gate->unshared))
         gate->unshared.code = ERROR_NONE;
     else if (was_shared)
         log_line(LOG_ERROR, "going on with the tokens known so far: %s", gate->unshared.message);
-    gate->fault = (struct error){0};
-    token_files_read(gate->disk, &gate->read, &gate->fault);
 }
 
 static void adopt_tokens(struct gate *gate)
@@ -230,37 +235,55 @@ static void adopt_tokens(struct gate *gate)
     gate->logged_fault = gate->fault;
 }
 
+static void start_chore(struct gate *gate, struct chore *chore)
+{
+    if (!chore->is_running)
+        pool_submit(&gate->workers, &chore->job);
+    chore->is_running = true;
+}
+
 static void on_timer(uv_timer_t *timer)
 {
     struct gate *gate = CONTAINER_OF(timer, struct gate, timer);
-    pool_submit(&gate->reader, &gate->job);
+    start_chore(gate, &gate->reading);
+    if (gate->s3)
+        start_chore(gate, &gate->sharing);
 }
 
 static void on_tokens_read(struct job *job)
 {
-    struct gate *gate = CONTAINER_OF(job, struct gate, job);
+    struct gate *gate = CONTAINER_OF(job, struct gate, reading.job);
+    gate->reading.is_running = false;
     adopt_tokens(gate);
     if (gate_is_locked(gate))
         revoke_passes(gate);
     forget_idle_quotas(gate);
-    if (!uv_is_closing((uv_handle_t *)&gate->timer))
-        uv_timer_start(&gate->timer, on_timer, WATCH_MS, 0);
+}
+
+static void on_tokens_shared(struct job *job)
+{
+    struct gate *gate = CONTAINER_OF(job, struct gate, sharing.job);
+    gate->sharing.is_running = false;
+    start_chore(gate, &gate->reading);
 }
 
 bool gate_open(struct gate *gate, uv_loop_t *loop, struct disk *disk, struct error *error)
 {
     gate->disk = disk;
-    gate->job = (struct job){.run = read_tokens, .done = on_tokens_read};
+    gate->reading.job = (struct job){.run = read_tokens, .done = on_tokens_read};
+    gate->sharing.job = (struct job){.run = share_tokens, .done = on_tokens_shared};
     list_init(&gate->passes);
     if (gate->settings->bare_networks)
         subnets_parse(bytes_of(gate->settings->bare_networks), &gate->bare_networks);
     gate->network->bare_networks = &gate->bare_networks;
-    pool_init(&gate->reader, loop, 1);
+    pool_init(&gate->workers, loop, gate->s3 ? 2 : 1);
     uv_timer_init(loop, &gate->timer);
-    read_tokens(&gate->job);
+    uv_timer_start(&gate->timer, on_timer, WATCH_MS, WATCH_MS);
+    share_tokens(&gate->sharing.job);
+    read_tokens(&gate->reading.job);
     if (gate->fault.code && !gate->read.has_any) /* then nobody knows whether there are any */
         return FAIL(error, gate->fault.code, "cannot read the tokens: %s", gate->fault.message);
-    on_tokens_read(&gate->job);
+    adopt_tokens(gate);
     return true;
 }
 
@@ -273,7 +296,7 @@ void gate_stop(struct gate *gate)
 void gate_close(struct gate *gate)
 {
     gate_stop(gate);
-    pool_close(&gate->reader);
+    pool_close(&gate->workers);
     gate->disk->destroy(gate->disk);
     ARRAY_FREE(gate->bare_networks.list);
     ARRAY_FREE(gate->files.tokens);

@@ -14,6 +14,11 @@ struct quota {
     uint64_t paid_until_ns; /* when its rate will have covered the bytes so far */
 };
 
+struct chore {
+    struct job job;
+    bool is_running;
+};
+
 struct gate {
     /* The owner sets these before gate_open(). */
     const struct settings *settings;
@@ -24,10 +29,11 @@ struct gate {
     struct list passes;
     MAP(struct quota) quotas;
 
-    /* Watching the token files, on a thread of its own since it may wait for a bucket. */
+    /* Watching the token files, and apart from that sharing them, since a bucket may hang. */
     uv_timer_t timer;
-    struct pool reader;
-    struct job job;
+    struct pool workers;
+    struct chore reading;
+    struct chore sharing;
     struct disk *disk;
     struct s3 *s3; /* the owner sets this, or leaves it NULL */
     struct error unshared;

@@ -1,4 +1,5 @@
 /* Who may use each route and each way in. */
+#include "protocol/base/message.h"
 #include "protocol/upload/frames.h"
 #include "tests/security/keys.h"
 #include "tests/support/stream.h"
@@ -193,7 +194,13 @@ DEFINE_TEST(a_revocation_ends_that_tokens_uploads_and_tails_alone)
     const int tail = request_open(server, "GET /v1/tail", lost, "");
     assert_contains(stream_read_until(tail, "\r\n\r\n"), " 200 ");
 
+    const char *id = json_at(get_as(server, kept, "/v1/traces?source=lost"), "traces.0.id");
+    const int slow_delete = request_open(server, format("DELETE /v1/traces/%s", id), lost,
+                                         "Content-Length: 1\r\nExpect: 100-continue\r\n");
+    assert_contains(stream_read_until(slow_delete, "\r\n\r\n"), " 100 ");
+
     token_revoke(server, lost);
+    assert_string_equal(read_to_end(slow_delete), "");
     assert_null(strstr(read_to_end(tail), "0\r\n\r\n"));
     assert_contains(read_to_end(lost_upload), "revoked; what came before is kept");
     stream_read_all(push->output);
@@ -218,11 +225,13 @@ DEFINE_TEST(the_first_token_ends_what_began_without_one)
 }
 
 /* The server's first frame, which holds the id or the error as text. */
-static const char *greet(const struct server *server, const char *token, int *stream)
+static const char *greet(const struct server *server, const char *token, const char *source,
+                         int *stream)
 {
     UploadHello hello = UPLOAD_HELLO__INIT;
     hello.version = UPLOAD_VERSION;
     hello.token = (char *)token;
+    hello.source = (char *)source;
     hello.key = (ProtobufCBinaryData){UPLOAD_KEY_BYTES, (uint8_t *)"sixteen byte key"};
     ClientFrame frame = CLIENT_FRAME__INIT;
     frame.body_case = CLIENT_FRAME__BODY_HELLO;
@@ -249,16 +258,43 @@ static const char *greet(const struct server *server, const char *token, int *st
     return text;
 }
 
+static struct bytes data_frame(struct bytes trace)
+{
+    UploadData data = UPLOAD_DATA__INIT;
+    data.zstd_frame = message_borrow(wrapped(trace, WRAP_ZSTD));
+    ClientFrame frame = CLIENT_FRAME__INIT;
+    frame.body_case = CLIENT_FRAME__BODY_DATA;
+    frame.data = &data;
+    struct buffer *bytes = scope_buffer();
+    frame_write(bytes, &frame.base);
+    return buffer_bytes(bytes);
+}
+
 DEFINE_TEST(only_the_token_that_began_a_trace_or_an_admin_resumes_it)
 {
     const struct server *server = server_start(NULL);
     const char *owner = token_new(server, "upload", NULL);
     int streams[4];
-    const char *id = greet(server, owner, &streams[0]);
+    const char *id = greet(server, owner, "phone", &streams[0]);
     assert_int_equal(strlen(id), 24);
-    assert_string_equal(greet(server, token_new(server, "upload", NULL), &streams[1]), "forbidden");
-    assert_string_equal(greet(server, owner, &streams[2]), id);
-    assert_string_equal(greet(server, token_new(server, "admin", NULL), &streams[3]), id);
+    assert_string_equal(greet(server, token_new(server, "upload", NULL), "phone", &streams[1]),
+                        "forbidden");
+    assert_string_equal(greet(server, owner, "phone", &streams[2]), id);
+    assert_string_equal(greet(server, token_new(server, "admin", NULL), "phone", &streams[3]), id);
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        close(streams[i]);
+}
+
+DEFINE_TEST(a_trace_from_before_the_tokens_is_resumed_only_as_its_source)
+{
+    const struct server *server = server_start(NULL);
+    int streams[3];
+    const char *id = greet(server, "", "drone", &streams[0]);
+    stream_write(streams[0], data_frame(trace_of_instants(1)));
+    await_trace(server, "id", id);
+    const char *token = token_new(server, "upload", NULL);
+    assert_string_equal(greet(server, token, "rover", &streams[1]), "forbidden");
+    assert_string_equal(greet(server, token, "drone", &streams[2]), id);
     for (size_t i = 0; i < COUNT_OF(streams); i++)
         close(streams[i]);
 }
@@ -405,6 +441,7 @@ int main(void)
         TEST(a_revocation_ends_that_tokens_uploads_and_tails_alone),
         TEST(the_first_token_ends_what_began_without_one),
         TEST(only_the_token_that_began_a_trace_or_an_admin_resumes_it),
+        TEST(a_trace_from_before_the_tokens_is_resumed_only_as_its_source),
         TEST(a_token_tied_to_sources_reaches_no_other),
         TEST(a_share_link_gives_one_download_until_it_ends),
         TEST(tokens_are_listed_and_revoked_by_id_and_never_stored),

@@ -61,7 +61,8 @@ export TRACEWELL_TOKEN
 refuses "needs TLS" tracewelld --listen 0.0.0.0:7740
 serve --listen 0.0.0.0:7740 "${tls[@]}"
 [[ $(<ready.log) == "listening on https://0.0.0.0:7740" ]]
-refuses "needs TLS" tracewell push --server $outside sample.pftrace
+refuses "write https://" tracewell push --server $outside sample.pftrace
+refuses "needs TLS" tracewell push --server http://$outside:7740 sample.pftrace
 refuses "needs TLS" call http://$outside:7740/v1/traces
 id=$(tracewell push --server https://$outside:7740 sample.pftrace)
 tracewell get "$id" -o direct.pftrace
@@ -73,7 +74,7 @@ promtool check rules "$here/../../deploy/alerts.yml"
 grep -o 'tracewell_[a-z_]*' "$here/../../deploy/alerts.yml" | xargs -I NAME grep -q '^NAME[ {]' metrics.txt
 
 serve --listen 0.0.0.0:7740 --allow-plaintext
-[[ $(tracewell push --server $outside sample.pftrace) == "$id" ]]
+[[ $(tracewell push --server http://$outside:7740 sample.pftrace) == "$id" ]]
 
 echo "Uploads, downloads and the tail work through nginx"
 serve

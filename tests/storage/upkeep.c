@@ -394,6 +394,18 @@ DEFINE_TEST(a_backup_of_a_busy_server_restores_all_that_came_before_it)
     }
 }
 
+DEFINE_TEST(a_restored_server_still_needs_its_tokens)
+{
+    const struct server *server = server_start(NULL);
+    struct server *restored = server_start(NULL);
+    server_stop(restored, SIGTERM);
+    output_of(RUN(TRACEWELLD, "token", "create", "--data", server->data, "--scope", "read"));
+    output_of(RUN("env", format("data=%s", server->data), format("backup=%s", restored->data), "sh",
+                  "-c", backup_script()));
+    server_resume(restored);
+    error_of(HTTP(restored, .path = "/v1/traces"), 401);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -412,6 +424,7 @@ int main(void)
         TEST(without_the_catalog_a_damaged_manifest_costs_its_pack_which_is_kept),
         TEST(repair_rebuilds_a_catalog_that_is_wrong),
         TEST(a_missing_pack_is_reported),
+        TEST(a_restored_server_still_needs_its_tokens),
         TEST(a_backup_of_a_busy_server_restores_all_that_came_before_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
