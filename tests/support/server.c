@@ -9,9 +9,10 @@
 static void stop_if_running(void *object)
 {
     struct server *server = object;
-    if (server->process && server->process->pid > 0)
-        server_stop(server, SIGTERM);
+    struct process *process = server->process;
     server->process = NULL; /* it is released next, and each start has registered this call */
+    if (process && process->pid > 0)
+        server_stop(&(struct server){.process = process}, SIGTERM);
 }
 
 void server_resume(struct server *server)

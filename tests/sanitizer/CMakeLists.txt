@@ -1,0 +1,7 @@
+add_library(visible_close OBJECT)
+tracewell_sources(visible_close visible_close.c)
+if(TRACEWELL_SANITIZE MATCHES thread)
+  foreach(program tracewelld tracewell)
+    target_link_libraries(${program} PRIVATE visible_close ${CMAKE_DL_LIBS})
+  endforeach()
+endif()
