@@ -62,6 +62,14 @@ static uint64_t async_id(const struct field *legacy, int64_t scope)
                                                : value;
 }
 
+/* An object's end need not repeat its name, so they pair by id alone, as frames do. */
+static struct mark object_mark(const struct moment *moment, const struct field *legacy, char phase)
+{
+    const uint64_t id = hash_pair(async_id(legacy, 0), legacy[LEGACY_PID_OVERRIDE].value);
+    return (struct mark){.role = phase == 'N' ? MARK_BEGIN : MARK_END,
+                         .key = mark_key(moment->record->machine, FAMILY_FRAME, id)};
+}
+
 /* Returns whether the event has a mark of its own. */
 static bool read_slice_mark(const struct moment *moment, struct track_event *event,
                             struct mark *mark)
@@ -75,6 +83,10 @@ static bool read_slice_mark(const struct moment *moment, struct track_event *eve
         event->name =
             event->name != 0 ? event->name : spelling(moment, legacy[LEGACY_NAME_IID].value);
         tid = legacy[LEGACY_TID_OVERRIDE].value;
+        if (phase == 'N' || phase == 'D') {
+            *mark = object_mark(moment, legacy, phase);
+            return true;
+        }
     }
     const bool is_async = event->legacy.data && phase != 0 && strchr("benSFTp", phase);
     if (!is_async && phase != 'B' && phase != 'E')

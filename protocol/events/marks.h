@@ -20,7 +20,7 @@ enum family {
     FAMILY_THREAD = 1,
     FAMILY_ASYNC = 2,
     FAMILY_ATRACE = 3,
-    FAMILY_FRAME = 4,
+    FAMILY_FRAME = 4,   /* and objects */
     FAMILY_COUNTER = 5, /* values */
     FAMILY_KERNEL_COUNTER = 6,
     FAMILY_SWITCH = 7,

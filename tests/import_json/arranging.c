@@ -143,6 +143,15 @@ DEFINE_TEST(a_firefox_profile_has_markers_and_samples)
     assert_same_lines(view.samples, "1000 2 main/paint\n3000 2 main\n4000 3 own\n");
 }
 
+DEFINE_TEST(a_window_has_the_objects_that_live_through_it)
+{
+    const char *file = "[" EVENT(N, gone, 1, ",'id':1") EVENT(N, kept, 2, ",'id':1,'pid':2")
+        EVENT(N, endless, 3, ",'id':2") EVENT(D, gone, 4, ",'id':1") X(x, 5, 1)
+        EVENT(D, base, 9, ",'id':1,'pid':2,'tid':3");
+    assert_same_lines(view_with(file, "&from=5000&to=7000").slices,
+                      "kept 2+7 on kept\nendless 3+? on endless\nx 5+1\n");
+}
+
 DEFINE_TEST(a_window_of_a_shifted_trace_has_the_whole_slices_that_cross_it)
 {
     assert_same_lines(view_with("[" EVENT(X, a, -10, ",'dur':30,'args':{'k':1}")
@@ -205,6 +214,7 @@ int main(void)
         TEST(samples_get_their_stacks_wherever_the_frames_are),
         TEST(running_threads_take_their_cpus_in_whatever_order_the_file_has_them),
         TEST(a_firefox_profile_has_markers_and_samples),
+        TEST(a_window_has_the_objects_that_live_through_it),
         TEST(a_window_of_a_shifted_trace_has_the_whole_slices_that_cross_it),
         TEST(slices_in_any_order_and_overlap_come_back_whole),
     };

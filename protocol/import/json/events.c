@@ -89,6 +89,8 @@ static void write_id(struct buffer *out, const struct json_event *event)
     const struct token *local = token_member(event->values[KEY_ID2], "local");
     if (event->values[KEY_ID] || !(global || local)) {
         encode_uint(out, LEGACY_UNSCOPED_ID, read_id(event->values[KEY_ID]));
+        if (is_one_of(event->phase, "ND")) /* an object's id is its process's */
+            encode_int(out, LEGACY_PID_OVERRIDE, event->thread.pid);
     } else if (global) {
         encode_uint(out, LEGACY_GLOBAL_ID, read_id(global));
     } else {
