@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MB = 10**6
+IDLE_SECONDS = 0.1
 
 
 @dataclass
@@ -86,6 +87,14 @@ def cpu_seconds(pid):
     return time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid() names it on Linux
 
 
+def await_idle(pid):
+    """A new server first digests its traces for search."""
+    before = -1
+    while (now := cpu_seconds(pid)) - before > IDLE_SECONDS / 50:
+        before = now
+        time.sleep(IDLE_SECONDS)
+
+
 def peak_mib(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
@@ -112,6 +121,7 @@ class Store:
         """`step` takes a new server's URL and returns the bytes that it moved. The CPU time and
         the memory are the server's."""
         with self.serve() as (url, pid):
+            await_idle(pid)
             started, cpu_before = time.monotonic(), cpu_seconds(pid)
             size = step(url)
             return Cost(time.monotonic() - started, cpu_seconds(pid) - cpu_before, peak_mib(pid),
