@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import MB, Store, download, generate, options_parser, push
 
 BYTES = 10 * MB
-MERGED_TRACES = 25
+MERGED_TRACES = 10
 MERGED_BYTES = 200_000
 
 
