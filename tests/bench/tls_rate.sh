@@ -22,6 +22,8 @@ for way in push curl; do
             start=$EPOCHREALTIME
             "by_$way" "${url/http/$scheme}" >/dev/null
             echo "$scheme $start $EPOCHREALTIME"
+            # This waits for the trace's digest, which would otherwise slow the next upload.
+            tracewell find --server "$url" --group-by source >/dev/null
         done
     done | awk -v way=$way '
         !($1 in best) || $3 - $2 < best[$1] { best[$1] = $3 - $2 }
