@@ -25,18 +25,31 @@ bool bucket_is_available(void)
     return is_there;
 }
 
+/* Returns the socket, or -1 if the port is taken. */
+static int try_bind(int type, int port)
+{
+    const struct sockaddr_in address = {.sin_family = AF_INET,
+                                        .sin_port = htons((uint16_t)port),
+                                        .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const int probe = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    assert_true(probe >= 0);
+    if (bind(probe, (const struct sockaddr *)&address, sizeof address) == 0)
+        return probe;
+    close(probe);
+    return -1;
+}
+
+/* The store takes a while to listen, and may be stopped, so a test beside this one could choose the
+ * same port and share the bucket. Holding the UDP port of that number until we exit prevents it. */
 static int free_port(void)
 {
-    for (int port = getpid() % PORTS;; port = (port + 1) % PORTS) {
-        const struct sockaddr_in address = {.sin_family = AF_INET,
-                                            .sin_port = htons((uint16_t)(FIRST_PORT + port)),
-                                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
-        const int probe = socket(AF_INET, SOCK_STREAM, 0);
-        assert_true(probe >= 0);
-        const bool is_free = bind(probe, (const struct sockaddr *)&address, sizeof address) == 0;
-        close(probe);
-        if (is_free)
-            return FIRST_PORT + port;
+    for (int offset = getpid() % PORTS;; offset = (offset + 1) % PORTS) {
+        const int port = FIRST_PORT + offset;
+        const int probe = try_bind(SOCK_DGRAM, port) >= 0 ? try_bind(SOCK_STREAM, port) : -1;
+        if (probe >= 0) {
+            close(probe);
+            return port;
+        }
     }
 }
 
