@@ -1,7 +1,5 @@
 #include "server/metrics.h"
 
-#include "protocol/resolve/tally.h"
-
 struct metrics metrics;
 
 const uint64_t latency_bounds_ms[LATENCY_BUCKETS] = {1,   2,   5,   10,   25,   50,
@@ -19,5 +17,4 @@ void latencies_add(struct latencies *latencies, uint64_t ns)
 void metrics_count_error(const struct error *error)
 {
     metrics.errors[error->code]++;
-    tally_limit(error->message);
 }

@@ -41,5 +41,5 @@ extern struct metrics metrics;
 extern const uint64_t latency_bounds_ms[LATENCY_BUCKETS];
 
 void latencies_add(struct latencies *latencies, uint64_t ns);
-/* For whatever ends an upload or a request. It also counts any limit that the error names. */
+/* For whatever ends an upload or a request. */
 void metrics_count_error(const struct error *error);

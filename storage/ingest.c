@@ -1,6 +1,7 @@
 #include "storage/ingest.h"
 
 #include "protocol/base/compress.h"
+#include "protocol/base/limit_hits.h"
 #include "protocol/input/unwrapper.h"
 #include "protocol/upload/frames.h"
 #include "storage/node/node.h"
@@ -157,8 +158,8 @@ static bool check_memory(const struct ingest *ingest, struct error *error)
     const struct store *store = ingest->store;
     return store->state_bytes <= STATE_SHARE(store) ||
            ingest->trace->state_bytes + ingest->unwrapper_bytes <= HEAVY_STATE_BYTES ||
-           FAIL(error, ERROR_UNAVAILABLE,
-                "memory_budget: this upload needs more memory than the server has free");
+           FAIL_AT(LIMIT_MEMORY_BUDGET, error, ERROR_UNAVAILABLE,
+                   "memory_budget: this upload needs more memory than the server has free");
 }
 
 static bool change(struct ingest *ingest, JournalEntry *entry, struct bytes plain,
@@ -211,9 +212,9 @@ bool ingest_offer_frame(struct ingest *ingest, uint64_t offset, struct bytes zst
                     ingest->status.offset);
     ingest->inflated.size = 0;
     if (!decompress_frame(zstd_frame, MAX_PIECE_BYTES, &ingest->inflated))
-        return FAIL(error, ERROR_BROKEN_STREAM,
-                    "the data at byte %" PRIu64 " is not one zstd frame within max_piece_bytes",
-                    offset);
+        return FAIL_AT(LIMIT_PIECE_BYTES, error, ERROR_BROKEN_STREAM,
+                       "the data at byte %" PRIu64 " is not one zstd frame within max_piece_bytes",
+                       offset);
     buffer_assign(&ingest->frame, zstd_frame);
     ingest->input = buffer_bytes(&ingest->inflated);
     return true;

@@ -1,5 +1,6 @@
 #include "protocol/input/framer.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/limits.h"
 #include "protocol/wire/perfetto.h"
 #include "protocol/wire/scanner.h"
@@ -76,6 +77,7 @@ static enum frame_kind gather(struct framer *framer, struct bytes *input, struct
         return FRAME_BROKEN;
     }
     if (header.body_size > LONGEST_FIELD_BYTES) {
+        limit_hit(LIMIT_PACKET_BYTES);
         error_set(error, ERROR_BROKEN_STREAM,
                   "broken framing at byte %" PRIu64 ": a length of %" PRIu64
                   " is far over max_packet_bytes (%zu)",

@@ -1,5 +1,6 @@
 #include "protocol/input/inflater.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/memory.h"
 
@@ -50,8 +51,8 @@ static bool step_zstd(struct inflater *inflater, struct bytes *input, size_t roo
     bytes_take(input, from.pos);
     out->size += to.pos;
     if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
-        return FAIL(error, ERROR_LIMIT,
-                    "max_window_log: the zstd data needs a window over 128 MiB");
+        return FAIL_AT(LIMIT_WINDOW_LOG, error, ERROR_LIMIT,
+                       "max_window_log: the zstd data needs a window over 128 MiB");
     if (ZSTD_isError(result))
         return FAIL(error, ERROR_BROKEN_STREAM, "bad zstd data (%s)", ZSTD_getErrorName(result));
     inflater->whole = result == 0;

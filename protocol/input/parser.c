@@ -7,6 +7,7 @@
 #include "protocol/input/framer.h"
 #include "protocol/input/inflater.h"
 #include "protocol/input/sniff.h"
+#include "protocol/resolve/tally.h"
 #include "protocol/wire/perfetto.h"
 
 #include <inttypes.h>
@@ -99,8 +100,11 @@ static bool inflate_bundle(struct parser *parser, const struct field *bundle, st
         inflate_whole(bundle->number == PACKET_ZSTD_BUNDLE ? COMPRESSION_ZSTD : COMPRESSION_DEFLATE,
                       bundle->bytes, limit, out, error);
     parser->inflated_bytes += out->size;
-    if (!ok && error->code == ERROR_LIMIT)
-        error_prefix(error, limit == MAX_PACKET_BYTES ? "max_packet_bytes" : "max_bundle_ratio");
+    if (!ok && error->code == ERROR_LIMIT && out->size > limit) {
+        const enum limit hit = limit == MAX_PACKET_BYTES ? LIMIT_PACKET_BYTES : LIMIT_BUNDLE_RATIO;
+        limit_hit(hit);
+        error_prefix(error, "%s", limit_name(hit));
+    }
     return ok;
 }
 
@@ -140,7 +144,7 @@ static void feed_other(struct parser *parser, enum frame_kind kind, const struct
         resolver_reject(parser->resolver, &packet, PROBLEM_MALFORMED,
                         "a top-level field is not a packet");
     else if (kind == FRAME_OVERSIZED)
-        resolver_reject(parser->resolver, &packet, PROBLEM_LIMIT,
+        resolver_reject(parser->resolver, &packet, tally_over(LIMIT_PACKET_BYTES),
                         "max_packet_bytes: the packet is larger than 64 MiB");
     else
         resolver_set_aside(parser->resolver, frame->whole);

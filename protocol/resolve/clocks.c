@@ -1,5 +1,6 @@
 #include "protocol/resolve/clocks.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/message.h"
 
@@ -129,7 +130,8 @@ static bool check_readings(const struct clocks *clocks, const struct clock_readi
                            size_t count, struct clock_name trace_clock, struct error *error)
 {
     if (count > MAX_SNAPSHOT_CLOCKS)
-        return FAIL(error, ERROR_LIMIT, "max_snapshot_clocks: a snapshot lists too many clocks");
+        return FAIL_AT(LIMIT_SNAPSHOT_CLOCKS, error, ERROR_LIMIT,
+                       "max_snapshot_clocks: a snapshot lists too many clocks");
     for (const struct clock_reading *reading = readings; reading < readings + count; reading++) {
         const unsigned id = reading->clock.id;
         const uint32_t *known = MAP_FIND(clocks->domains, key_of(reading->clock));
@@ -224,7 +226,8 @@ bool clocks_add_snapshot(struct clocks *clocks, const struct clock_reading *read
         return false;
     ClockSeries *series = series_for(clocks, readings, count);
     if (!series)
-        return FAIL(error, ERROR_LIMIT, "max_clocks: the trace has too many clocks");
+        return FAIL_AT(LIMIT_CLOCKS, error, ERROR_LIMIT,
+                       "max_clocks: the trace has too many clocks");
     int64_t row[MAX_SNAPSHOT_CLOCKS] = {0};
     bool stepped_back[MAX_SNAPSHOT_CLOCKS] = {0};
     for (size_t i = 0; i < count; i++) {

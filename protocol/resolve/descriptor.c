@@ -2,6 +2,7 @@
 #include "protocol/base/limits.h"
 #include "protocol/base/message.h"
 #include "protocol/resolve/context.h"
+#include "protocol/resolve/tally.h"
 #include "protocol/wire/encoder.h"
 
 #include <xxhash.h>
@@ -27,7 +28,7 @@ static TrackState *register_track(struct resolver *resolver, uint64_t uuid, stru
     if (!known && resolver->state->n_tracks < MAX_TRACKS)
         return add_track(resolver, uuid, counter);
     if (!known) {
-        reject(resolver, PROBLEM_LIMIT, "max_tracks: the trace has too many tracks");
+        reject(resolver, tally_over(LIMIT_TRACKS), "max_tracks: the trace has too many tracks");
         return NULL;
     }
     TrackState *track = resolver->state->tracks[*known];

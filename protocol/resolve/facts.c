@@ -34,18 +34,15 @@ void facts_add_problem(TraceFacts *facts, enum problem_kind kind, uint64_t count
 {
     Problem *problem = find_problem(facts, kind);
     problem_tallies[kind].count += count;
-    if (problem)
+    if (problem) {
         problem->count += count;
-    if (problem && kind != PROBLEM_LIMIT)
         return;
+    }
     char example[512];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(example, sizeof example, format, arguments);
     va_end(arguments);
-    tally_limit(example);
-    if (problem)
-        return;
     problem = MESSAGE_NEW(Problem, problem);
     message_set_string(&problem->kind, bytes_of(problem_tallies[kind].name));
     message_set_string(&problem->example, bytes_of(example));

@@ -2,6 +2,7 @@
 #include "protocol/base/limits.h"
 #include "protocol/base/message.h"
 #include "protocol/resolve/context.h"
+#include "protocol/resolve/tally.h"
 #include "protocol/wire/encoder.h"
 
 #include <inttypes.h>
@@ -17,7 +18,8 @@ bool sequence_select(struct resolver *resolver, bool *is_new)
     const uint32_t *lane = MAP_FIND(resolver->sequences, KEY(resolver->machine, id));
     *is_new = !lane;
     if (*is_new && state->n_sequences == MAX_SEQUENCES)
-        return reject(resolver, PROBLEM_LIMIT, "max_sequences: the trace has too many sequences");
+        return reject(resolver, tally_over(LIMIT_SEQUENCES),
+                      "max_sequences: the trace has too many sequences");
     resolver->lane = lane ? *lane : (uint32_t)state->n_sequences;
     if (*is_new) {
         SequenceState *sequence = MESSAGE_NEW(SequenceState, sequence_state);
@@ -151,7 +153,7 @@ static void read_event_defaults(SequenceState *sequence, struct bytes defaults)
 static bool admit_definitions(struct resolver *resolver, size_t size)
 {
     if (resolver->sequence->interned_bytes + size > MAX_INTERNED_BYTES)
-        return reject(resolver, PROBLEM_LIMIT,
+        return reject(resolver, tally_over(LIMIT_INTERNED_BYTES),
                       "max_interned_bytes: the sequence interned too much since its last clear");
     resolver->sequence->interned_bytes += size;
     return true;

@@ -1,6 +1,7 @@
-/* How often this process has met each kind of problem and each limit. Any thread may call. */
+/* How often this process has met each kind of problem. Any thread may call. */
 #pragma once
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/resolve/facts.h"
 
 #include <stdatomic.h>
@@ -11,7 +12,10 @@ struct tally {
 };
 
 extern struct tally problem_tallies[PROBLEM_KIND_COUNT];
-extern struct tally limit_tallies[]; /* ends with a zeroed one */
 
-/* Whatever a limit causes carries its name, so this counts the one in `message`, if any. */
-void tally_limit(const char *message);
+/* Counts a hit, and gives the kind of problem that it makes. */
+static inline enum problem_kind tally_over(enum limit limit)
+{
+    limit_hit(limit);
+    return PROBLEM_LIMIT;
+}

@@ -6,6 +6,7 @@
 #include "protocol/base/limits.h"
 #include "protocol/base/message.h"
 #include "protocol/resolve/context.h"
+#include "protocol/resolve/tally.h"
 #include "protocol/wire/encoder.h"
 #include "protocol/wire/perfetto.pb-c.h"
 
@@ -51,7 +52,8 @@ static bool add_machine(struct resolver *resolver, uint32_t id)
 {
     ResolverState *state = resolver->state;
     if (state->n_machines == MAX_MACHINES)
-        return reject(resolver, PROBLEM_LIMIT, "max_machines: the trace has too many machines");
+        return reject(resolver, tally_over(LIMIT_MACHINES),
+                      "max_machines: the trace has too many machines");
     MachineState *machine = MESSAGE_NEW(MachineState, machine_state);
     machine->default_clock = state->machines[0]->default_clock;
     resolver->machine = (uint32_t)state->n_machines;

@@ -2,6 +2,7 @@
  * absolute values. Every other field is copied as it is. */
 #include "protocol/base/limits.h"
 #include "protocol/resolve/context.h"
+#include "protocol/resolve/tally.h"
 #include "protocol/wire/encoder.h"
 
 #include <math.h>
@@ -132,7 +133,8 @@ static bool copy_fields(struct resolver *resolver, struct bytes bytes, struct ev
     if (bytes.size > 0)
         return reject(resolver, PROBLEM_MALFORMED, "a track event's fields do not decode");
     if (event->is_too_deep)
-        return reject(resolver, PROBLEM_LIMIT, "max_nesting: an annotation nests too deeply");
+        return reject(resolver, tally_over(LIMIT_NESTING),
+                      "max_nesting: an annotation nests too deeply");
     return true;
 }
 

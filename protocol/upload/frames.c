@@ -1,5 +1,6 @@
 #include "protocol/upload/frames.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/message.h"
 #include "protocol/wire/encoder.h"
 
@@ -18,7 +19,8 @@ bool frame_read(struct bytes *input, struct bytes *message, struct error *error)
         return true;
     const size_t size = scan_fixed(input->data, LENGTH_BYTES);
     if (size > UPLOAD_MAX_FRAME_BYTES)
-        return FAIL(error, ERROR_LIMIT, "max_piece_bytes: a frame of %zu bytes is too long", size);
+        return FAIL_AT(LIMIT_PIECE_BYTES, error, ERROR_LIMIT,
+                       "max_piece_bytes: a frame of %zu bytes is too long", size);
     if (input->size - LENGTH_BYTES >= size) {
         bytes_take(input, LENGTH_BYTES);
         *message = bytes_take(input, size);

@@ -147,8 +147,8 @@ static void write_faults(struct scrape *scrape)
     for (int code = ERROR_NONE + 1; code < ERROR_CODE_COUNT; code++)
         sample(scrape, "code", error_code_name(code), metrics.errors[code]);
     family(scrape, "limit_hits_total", "Times that each limit was reached.");
-    for (const struct tally *limit = limit_tallies; limit->name; limit++)
-        sample(scrape, "limit", limit->name, limit->count);
+    for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++)
+        sample(scrape, "limit", limit_name(limit), limit_hit_count(limit));
     family(scrape, "problems_total", "Problems found in traces.");
     for (size_t kind = 0; kind < PROBLEM_KIND_COUNT; kind++)
         sample(scrape, "kind", problem_tallies[kind].name, problem_tallies[kind].count);

@@ -1,6 +1,7 @@
 /* Downloads and merges. A worker makes one chunk while the loop writes the one before, and none is
  * begun until the client has taken the one before that. The response's head waits for the first
  * chunk, so that an early failure still gets its proper status. */
+#include "protocol/base/limit_hits.h"
 #include "server/api/call.h"
 #include "server/http/encoding.h"
 
@@ -171,6 +172,7 @@ static bool displace_stalled(struct transfer *transfer)
     struct transfer *longest = CONTAINER_OF(stalled->next, struct transfer, stalled_link);
     if (uv_hrtime() - longest->stalled_since_ns < MAX_CROWDED_STALL_NS)
         return false;
+    limit_hit(LIMIT_WRITE_STALL);
     error_set(&longest->error, ERROR_TIMEOUT,
               "max_write_stall: the peer had stopped reading, and another needed the memory");
     longest->is_unwanted = true;

@@ -1,6 +1,6 @@
 #include "server/auth/gate.h"
 
-#include "protocol/resolve/tally.h"
+#include "protocol/base/limit_hits.h"
 #include "server/log.h"
 
 #include <fnmatch.h>
@@ -112,13 +112,14 @@ static bool check_quotas(struct gate *gate, const struct claim *claim, const str
     const bool is_crowd = claim->source && address_is_loopback(&peer->address) &&
                           strcmp(claim->source, peer->text.host) == 0;
     if (!is_crowd && !has_room(quota_of(gate, pass, SOURCE_QUOTA), settings->source_connections))
-        return FAIL(error, ERROR_UNAVAILABLE,
-                    "source_connections: this source has %" PRId64 " uploads open already",
-                    settings->source_connections);
+        return FAIL_AT(LIMIT_SOURCE_CONNECTIONS, error, ERROR_UNAVAILABLE,
+                       "source_connections: this source has %" PRId64 " uploads open already",
+                       settings->source_connections);
     return has_room(quota_of(gate, pass, TOKEN_QUOTA), settings->token_connections) ||
-           FAIL(error, ERROR_UNAVAILABLE,
-                "token_connections: this token has %" PRId64 " uploads and requests open already",
-                settings->token_connections);
+           FAIL_AT(LIMIT_TOKEN_CONNECTIONS, error, ERROR_UNAVAILABLE,
+                   "token_connections: this token has %" PRId64
+                   " uploads and requests open already",
+                   settings->token_connections);
 }
 
 static void count_connection(struct gate *gate, const struct pass *pass, int64_t change)
@@ -161,7 +162,7 @@ void pass_release(struct pass *pass)
 
 uint64_t pass_spend(const struct pass *pass, size_t bytes)
 {
-    static const char *const names[] = {"source_rate", "token_rate"};
+    static const enum limit limits[] = {LIMIT_SOURCE_RATE, LIMIT_TOKEN_RATE};
     const int64_t rates[] = {pass->gate->settings->source_rate, pass->gate->settings->token_rate};
     uint64_t until_ns = 0;
     for (size_t kind = 0; kind < QUOTA_KINDS; kind++) {
@@ -172,7 +173,7 @@ uint64_t pass_spend(const struct pass *pass, size_t bytes)
         quota->paid_until_ns =
             MAX(quota->paid_until_ns, now_ns) + bytes * NS_PER_S / (uint64_t)rates[kind];
         if (quota->paid_until_ns > now_ns + BURST_NS) {
-            tally_limit(names[kind]);
+            limit_hit(limits[kind]);
             until_ns = MAX(until_ns, quota->paid_until_ns - BURST_NS);
         }
     }

@@ -1,6 +1,7 @@
 /* Parsing requests, and the life of a connection from one to the next. */
 #include "server/http/session.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/memory.h"
 
@@ -27,11 +28,13 @@ static void end_body(struct request *request, const struct error *cause)
     }
 }
 
-static void refuse_over_limit(struct session *session, llhttp_status_t status, const char *limit,
+static void refuse_over_limit(struct session *session, llhttp_status_t status, enum limit limit,
                               size_t bytes)
 {
     struct error error;
-    error_set(&error, ERROR_LIMIT, "%s: the request is longer than %zu bytes", limit, bytes);
+    limit_hit(limit);
+    error_set(&error, ERROR_LIMIT, "%s: the request is longer than %zu bytes", limit_name(limit),
+              bytes);
     if (session->request)
         session->request->limit_status = status;
     connection_end_input(session->connection, &error);
@@ -125,7 +128,7 @@ static int on_body(llhttp_t *parser, const char *text, size_t size)
     else if (request->body.size + size <= MAX_BODY_BYTES)
         buffer_append(&request->body, span(text, size));
     else
-        refuse_over_limit(session, HTTP_STATUS_PAYLOAD_TOO_LARGE, "max_body_bytes", MAX_BODY_BYTES);
+        refuse_over_limit(session, HTTP_STATUS_PAYLOAD_TOO_LARGE, LIMIT_BODY_BYTES, MAX_BODY_BYTES);
     return HPE_OK;
 }
 
@@ -190,7 +193,7 @@ static void parse(struct session *session, struct bytes *input)
                   llhttp_get_error_reason(&session->parser));
         connection_end_input(session->connection, &error);
     } else if (session->stage == STAGE_HEAD && session->head_bytes == MAX_HEAD_BYTES) {
-        refuse_over_limit(session, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE, "max_head_bytes",
+        refuse_over_limit(session, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE, LIMIT_HEAD_BYTES,
                           MAX_HEAD_BYTES);
     }
 }

@@ -1,8 +1,8 @@
 #include "server/net/connection.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/memory.h"
-#include "protocol/resolve/tally.h"
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/net/network.h"
@@ -438,6 +438,8 @@ static void time_out(struct connection *connection)
 {
     const unsigned long long seconds = patience_ms(connection) / 1000;
     struct error cause;
+    if (connection->awaited != AWAIT_NEXT_REQUEST) /* that is how a kept connection usually ends */
+        limit_hit(connection->awaited == AWAIT_HEAD ? LIMIT_HEAD_SECONDS : LIMIT_IDLE_TIMEOUT);
     if (connection->awaited == AWAIT_HEAD)
         error_set(&cause, ERROR_TIMEOUT, "max_head_seconds: the request took over %llu s to arrive",
                   seconds);
@@ -453,7 +455,7 @@ void connection_check_time(struct connection *connection)
     if (is_closing(connection))
         return;
     if (is_write_stalled(connection)) {
-        tally_limit("max_write_stall");
+        limit_hit(LIMIT_WRITE_STALL);
         log_line(LOG_WARNING, "%s: max_write_stall: the peer read nothing for %d s",
                  connection->peer.text.whole, MAX_WRITE_STALL_MS / 1000);
         connection_close(connection);

@@ -1,6 +1,6 @@
 #include "server/net/network.h"
 
-#include "protocol/resolve/tally.h"
+#include "protocol/base/limit_hits.h"
 #include "server/log.h"
 
 #define MAX_SILENT_CONNECTIONS 16384
@@ -11,13 +11,18 @@
 #define STOP_GRACE_MS 5000
 #define STOPPING_CHECK_MS 50
 
-static void log_full(struct network *network, const char *limit, const char *consequence)
+static void log_full(struct network *network, const char *cause, const char *consequence)
 {
-    tally_limit(limit);
     if (!network->has_logged_full)
-        log_line(LOG_WARNING, "%s: %zu connections are open, so %s", limit,
+        log_line(LOG_WARNING, "%s: %zu connections are open, so %s", cause,
                  network->connection_count, consequence);
     network->has_logged_full = true;
+}
+
+static void report_limit(struct network *network, enum limit limit, const char *consequence)
+{
+    limit_hit(limit);
+    log_full(network, limit_name(limit), consequence);
 }
 
 static struct connection *longest_silent(struct network *network)
@@ -27,7 +32,7 @@ static struct connection *longest_silent(struct network *network)
 
 static void close_longest_silent(struct network *network)
 {
-    log_full(network, "max_silent_connections", "those silent for longest are being closed");
+    report_limit(network, LIMIT_SILENT_CONNECTIONS, "those silent for longest are being closed");
     connection_close(longest_silent(network));
 }
 
@@ -44,14 +49,15 @@ static void make_room(struct network *network)
     if (network->stranger_count >= MAX_STRANGERS) {
         struct connection *oldest =
             CONTAINER_OF(network->strangers.next, struct connection, stranger_link);
-        log_full(network, "max_strangers", "new ones wait for those that have shown no token");
+        report_limit(network, LIMIT_STRANGERS, "new ones wait for those that have shown no token");
         if (now_ms - oldest->accepted_ms >= STRANGER_GRACE_MS)
             connection_close(oldest);
     } else if (network->silent_count > 0 &&
                now_ms - longest_silent(network)->since_ms >= NETWORK_CHECK_MS) {
         close_longest_silent(network);
     } else {
-        log_full(network, "max_connections", "new ones must wait; raise the limit on open files");
+        report_limit(network, LIMIT_CONNECTIONS,
+                     "new ones must wait; raise the limit on open files");
     }
 }
 
@@ -122,9 +128,11 @@ void network_limit_held(struct holders *holders)
     static const struct error cause = {
         ERROR_UNAVAILABLE,
         "max_held_bytes: memory for unfinished input ran out, and this had waited longest"};
-    while (holders->bytes > holders->max_bytes)
+    while (holders->bytes > holders->max_bytes) {
+        limit_hit(LIMIT_HELD_BYTES);
         connection_end_input(CONTAINER_OF(holders->list.next, struct connection, holding_link),
                              &cause);
+    }
 }
 
 uv_buf_t network_read_buffer(struct network *network)

@@ -2,6 +2,7 @@
  * queued as it came, and a worker decodes it. */
 #include "server/upload/framed.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/upload/frames.h"
 #include "protocol/wire/scanner.h"
 #include "server/loop/clock.h"
@@ -238,8 +239,8 @@ static bool take_frames(struct framed *framed, struct bytes *input, struct error
             continue;
         }
         if (message.size > MAX_HELLO_BYTES)
-            return FAIL(error, ERROR_LIMIT, "max_hello_bytes: a hello may have %zu bytes",
-                        MAX_HELLO_BYTES);
+            return FAIL_AT(LIMIT_HELLO_BYTES, error, ERROR_LIMIT,
+                           "max_hello_bytes: a hello may have %zu bytes", MAX_HELLO_BYTES);
         ClientFrame *frame = client_frame_unpack(message, error);
         const bool ok = frame && answer(framed, frame, received_ns, error);
         MESSAGE_FREE(frame);

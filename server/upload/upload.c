@@ -1,6 +1,6 @@
 #include "server/upload/upload.h"
 
-#include "protocol/resolve/tally.h"
+#include "protocol/base/limit_hits.h"
 #include "server/log.h"
 #include "server/upload/report.h"
 
@@ -341,7 +341,7 @@ void uploads_check_pressure(struct uploads *uploads)
     if (pressure == uploads->pressure)
         return;
     if (pressure == PRESSURE_MEMORY)
-        tally_limit("memory_budget");
+        limit_hit(LIMIT_MEMORY_BUDGET);
     if (pressure == PRESSURE_DISK)
         log_line(LOG_ERROR, "the disk is full: uploads are paused until there is room");
     else if (pressure == PRESSURE_FAULT)

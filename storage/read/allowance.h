@@ -1,6 +1,7 @@
 /* One download's or search's part of the memory that all reads share. */
 #pragma once
 
+#include "protocol/base/limit_hits.h"
 #include "storage/write/core.h"
 
 /* What a read is taken to need before it shows otherwise. */
@@ -21,8 +22,8 @@ static inline bool allowance_open(struct allowance *allowance, struct store *sto
                                   struct error *error)
 {
     if (store->read_bytes > 0 && store->read_bytes + STARTING_MEMORY_BYTES > READ_SHARE(store))
-        return FAIL(error, ERROR_UNAVAILABLE,
-                    "memory_budget: other downloads are using all the memory for reads");
+        return FAIL_AT(LIMIT_MEMORY_BUDGET, error, ERROR_UNAVAILABLE,
+                       "memory_budget: other downloads are using all the memory for reads");
     *allowance = (struct allowance){.store = store};
     allowance_set(allowance, STARTING_MEMORY_BYTES);
     return true;
@@ -35,8 +36,8 @@ static inline bool allowance_use(struct allowance *allowance, size_t memory, con
     const struct store *store = allowance->store;
     allowance_set(allowance, MAX(memory, STARTING_MEMORY_BYTES));
     return store->read_bytes <= store->options.memory_bytes || memory <= READ_SHARE(store) / 8 ||
-           FAIL(error, ERROR_UNAVAILABLE,
-                "memory_budget: this %s needs more memory than the server has free", what);
+           FAIL_AT(LIMIT_MEMORY_BUDGET, error, ERROR_UNAVAILABLE,
+                   "memory_budget: this %s needs more memory than the server has free", what);
 }
 
 static inline void allowance_close(struct allowance *allowance)

@@ -2,6 +2,7 @@
  * nothing to merge. An exporter may then want some traces a second time. */
 #include "storage/read/download.h"
 
+#include "protocol/base/limit_hits.h"
 #include "storage/read/allowance.h"
 #include "storage/read/source.h"
 
@@ -122,8 +123,9 @@ struct download *download_merge(struct store *store, const struct selection *sel
     struct trace_list list = {0};
     const bool ok =
         store_list(store, selection, (struct list_cursor){0}, MAX_MERGED_TRACES, &list, error) &&
-        (!list.has_more || FAIL(error, ERROR_LIMIT, "max_merged_traces: more than %d traces match",
-                                MAX_MERGED_TRACES)) &&
+        (!list.has_more ||
+         FAIL_AT(LIMIT_MERGED_TRACES, error, ERROR_LIMIT,
+                 "max_merged_traces: more than %d traces match", MAX_MERGED_TRACES)) &&
         ids_exist(store, selection, error) &&
         (list.traces.count > 0 || FAIL(error, ERROR_NOT_FOUND, "no trace matches the selectors")) &&
         place_merge(&list, options, &download->placements, error);

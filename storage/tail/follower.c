@@ -1,5 +1,6 @@
 #include "storage/tail/follower.h"
 
+#include "protocol/base/limit_hits.h"
 #include "storage/block/rows.h"
 #include "storage/read/cursor.h"
 #include "storage/tail/recorder.h"
@@ -237,8 +238,8 @@ static bool check_memory(struct follower *follower, struct error *error)
                           MAP_COUNT(follower->open_slices) * OPEN_SLICE_MEMORY_BYTES +
                           (follower->recorder ? recorder_memory(follower->recorder) : 0));
     return store->read_bytes <= store->options.memory_bytes ||
-           FAIL(error, ERROR_UNAVAILABLE,
-                "memory_budget: this tail needs more memory than the server has free");
+           FAIL_AT(LIMIT_MEMORY_BUDGET, error, ERROR_UNAVAILABLE,
+                   "memory_budget: this tail needs more memory than the server has free");
 }
 
 bool follower_take(struct follower *follower, struct batch *batch, int64_t *last_ns,

@@ -1,5 +1,6 @@
 /* Opening and reading tails, and the thread that fills them. It writes to a tail's `staged` buffer
  * with no lock, and hands that over at the end of each turn. */
+#include "protocol/base/limit_hits.h"
 #include "storage/tail/feed.h"
 #include "storage/tail/selecting.h"
 
@@ -123,8 +124,8 @@ static void hand_over(struct tail *tail, int64_t now_ns)
     else if (tail->staged.size == 0)
         return;
     else if (tail->unsent_bytes > MAX_BURST_BYTES + TAIL_SHARE(hub->store))
-        error_set(&tail->failure, ERROR_UNAVAILABLE,
-                  "memory_budget: the reader is too far behind on what cannot be left out");
+        (void)FAIL_AT(LIMIT_MEMORY_BUDGET, &tail->failure, ERROR_UNAVAILABLE,
+                      "memory_budget: the reader is too far behind on what cannot be left out");
     if (tail->unsent_bytes == 0)
         tail->unsent_since_ns = now_ns;
     set_unsent(tail, tail->unsent_bytes + tail->staged.size);
@@ -245,6 +246,7 @@ struct tail *tail_open(struct store *store, const struct selection *selection,
         hub->is_started = true;
         hub_wake(hub);
     } else {
+        limit_hit(LIMIT_TAILS);
         error_set(error, ERROR_UNAVAILABLE, "max_tails: %d tails are open already", MAX_TAILS);
     }
     pthread_mutex_unlock(&hub->lock);

@@ -1,5 +1,6 @@
 #include "storage/write/labels.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
 #include "protocol/events/directory.h"
@@ -25,8 +26,8 @@ static bool is_utf8(const char *text)
 bool source_check(const char *source, struct error *error)
 {
     if (strlen(source) > MAX_LABEL_BYTES)
-        return FAIL(error, ERROR_LIMIT, "max_label_bytes: the source is longer than %zu bytes",
-                    MAX_LABEL_BYTES);
+        return FAIL_AT(LIMIT_LABEL_BYTES, error, ERROR_LIMIT,
+                       "max_label_bytes: the source is longer than %zu bytes", MAX_LABEL_BYTES);
     return (source[0] != 0 && is_utf8(source)) ||
            FAIL(error, ERROR_BAD_REQUEST, "the source must be UTF-8 text, and not empty");
 }
@@ -35,8 +36,8 @@ static bool label_check(const struct label *label, struct error *error)
 {
     const char *value = label->value ? label->value : "";
     if (strlen(label->key) + strlen(value) > MAX_LABEL_BYTES)
-        return FAIL(error, ERROR_LIMIT, "max_label_bytes: a label is longer than %zu bytes",
-                    MAX_LABEL_BYTES);
+        return FAIL_AT(LIMIT_LABEL_BYTES, error, ERROR_LIMIT,
+                       "max_label_bytes: a label is longer than %zu bytes", MAX_LABEL_BYTES);
     if (label->key[0] == 0 || strchr(label->key, '='))
         return FAIL(error, ERROR_BAD_REQUEST, "a label's key must not be empty or hold '='");
     return (is_utf8(label->key) && is_utf8(value)) ||
@@ -72,7 +73,8 @@ bool labels_change(TraceSettings *settings, const struct label *labels, size_t c
         if (!labels[i].value)
             continue;
         if (settings->n_labels == MAX_LABELS)
-            return FAIL(error, ERROR_LIMIT, "max_labels: a trace may have %d labels", MAX_LABELS);
+            return FAIL_AT(LIMIT_LABELS, error, ERROR_LIMIT,
+                           "max_labels: a trace may have %d labels", MAX_LABELS);
         StoredLabel *label = MESSAGE_NEW(StoredLabel, stored_label);
         message_set_string(&label->key, bytes_of(labels[i].key));
         message_set_string(&label->value, bytes_of(labels[i].value));

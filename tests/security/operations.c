@@ -1,4 +1,5 @@
 /* Metrics, the log, and what the server tells systemd. */
+#include "protocol/base/limit_hits.h"
 #include "tests/security/keys.h"
 #include "tests/support/trace.h"
 
@@ -49,6 +50,38 @@ DEFINE_TEST(metrics_count_what_happened)
     assert_int_equal(metric(server, "errors_total{code=\"limit\"}"), 1);
     assert_int_equal(metric(server, "http_responses_total{status=\"400\"}"), 1);
     assert_null(strstr(text_of(http_get(server, "/metrics")), "secret-name"));
+}
+
+static double limit_hits(const struct server *server)
+{
+    double hits = 0;
+    for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++)
+        hits += metric(server, format("limit_hits_total{limit=\"%s\"}", limit_name(limit)));
+    return hits;
+}
+
+DEFINE_TEST(naming_a_limit_does_not_count_as_reaching_it)
+{
+    const struct server *server = server_start(NULL);
+    for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++) {
+        const char *name = limit_name(limit);
+        assert_contains(error_of(HTTP(server, .path = format("/v1/traces?%s=1", name)), 400), name);
+    }
+    assert_int_equal(metric(server, "errors_total{code=\"bad_request\"}"), LIMIT_COUNT - 1);
+    assert_int_equal(limit_hits(server), 0);
+}
+
+/* Recovery tries each object inside the value, and most of those are too deep as well. */
+DEFINE_TEST(a_json_value_over_a_limit_is_one_hit)
+{
+    const struct server *server = server_start(NULL);
+    const char *deep = "1";
+    for (int i = 0; i < 150; i++)
+        deep = format("{\"args\":[%s]}", deep);
+    const char *event = "{\"ph\":\"i\",\"name\":\"a\",\"ts\":1,\"pid\":1,\"tid\":1}";
+    upload(server, "", bytes_of(format("[%s,%s,%s]", event, deep, event)));
+    assert_int_equal(metric(server, "limit_hits_total{limit=\"max_nesting\"}"), 1);
+    assert_int_equal(limit_hits(server), 1);
 }
 
 DEFINE_TEST(a_json_log_has_a_line_for_each_upload_request_and_fault)
@@ -107,6 +140,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(metrics_count_what_happened),
+        TEST(naming_a_limit_does_not_count_as_reaching_it),
+        TEST(a_json_value_over_a_limit_is_one_hit),
         TEST(a_json_log_has_a_line_for_each_upload_request_and_fault),
         TEST(a_log_level_leaves_out_what_is_below_it),
         TEST(systemd_hears_when_the_server_is_ready_and_when_it_stops),

@@ -7,6 +7,7 @@
 #include "protocol/base/text.h"
 #include "protocol/import/ftrace/bundler.h"
 #include "protocol/import/ftrace/unzipper.h"
+#include "protocol/resolve/tally.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -239,7 +240,8 @@ static void read_line(struct ftrace_importer *importer, struct bytes line)
     if (state->lines++ == 0)
         take_prefix(&line, BYTE_ORDER_MARK);
     if (state->is_overlong && state->section != SECTION_PAGE)
-        reject_line(importer, line, PROBLEM_LIMIT, "max_line_bytes: it is longer than 64 KiB");
+        reject_line(importer, line, tally_over(LIMIT_LINE_BYTES),
+                    "max_line_bytes: it is longer than 64 KiB");
     if (state->is_overlong)
         return;
     struct bytes text = ftrace_trim(line);

@@ -1,5 +1,6 @@
 #include "protocol/import/ftrace/unzipper.h"
 
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/limits.h"
 #include "protocol/base/message.h"
 #include "protocol/wire/scanner.h"
@@ -135,8 +136,8 @@ static bool step(struct unzipper *unzipper, struct buffer *out, bool *is_stuck, 
     if (is_at_boundary && unzipper->used >= (state->is_inflated ? 1 : MARK_INTERVAL_BYTES))
         move_mark(unzipper);
     return unzipper->used <= MAX_DEFLATE_BLOCK_BYTES ||
-           FAIL(error, ERROR_LIMIT,
-                "max_deflate_block_bytes: a block of compressed text is larger than 4 MiB");
+           FAIL_AT(LIMIT_DEFLATE_BLOCK_BYTES, error, ERROR_LIMIT,
+                   "max_deflate_block_bytes: a block of compressed text is larger than 4 MiB");
 }
 
 static bool check(struct unzipper *unzipper, struct error *error)

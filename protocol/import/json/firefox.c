@@ -93,6 +93,7 @@ static const struct token *read_back(struct profile *profile, struct buffer *tex
     struct bytes rest = buffer_bytes(text);
     if (tokens_read(&profile->tokens, &rest) == READ_WHOLE)
         return profile->tokens.list.items;
+    limit_hit(profile->tokens.limit);
     profile->converter->fault = profile->tokens.fault;
     return NULL;
 }

@@ -94,8 +94,10 @@ static bool start_recovering(struct json_importer *importer, enum problem_kind k
 /* A value that the file ends in may have swallowed whole events, so it is recovered from too. */
 static bool fail_to_read(struct json_importer *importer, enum verdict verdict)
 {
-    if (verdict == READ_BAD)
+    if (verdict == READ_BAD) {
+        limit_hit(importer->tokens.limit);
         return start_recovering(importer, PROBLEM_BAD_EVENT, importer->tokens.fault);
+    }
     return importer->is_final &&
            start_recovering(importer, PROBLEM_CUT_OFF, "the file ends before this value does");
 }

@@ -97,6 +97,8 @@ uint64_t *converter_remember(struct converter *converter, enum known_kind kind, 
         return value;
     if (MAP_COUNT(converter->known.values) < MAX_TRACKS)
         return MAP_AT(converter->known.values, key);
+    if (!converter->fault)
+        limit_hit(LIMIT_TRACKS);
     converter->fault = "max_tracks: the trace has too many threads and counters";
     return NULL;
 }

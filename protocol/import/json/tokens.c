@@ -22,6 +22,12 @@ static const uint8_t *refuse(const struct reader *reader, const char *fault)
     return NULL;
 }
 
+static const uint8_t *refuse_at(const struct reader *reader, enum limit limit, const char *fault)
+{
+    reader->tokens->limit = limit;
+    return refuse(reader, fault);
+}
+
 static inline void add(const struct reader *reader, enum token_type type, struct bytes text)
 {
     ARRAY_PUSH(reader->tokens->list, (struct token){text, type, 1});
@@ -193,12 +199,13 @@ static const uint8_t *read_container(const struct reader *reader, const uint8_t 
     const uint8_t closer = is_object ? '}' : ']';
     const size_t index = tokens->list.count;
     if (depth > MAX_NESTING)
-        return refuse(reader, "max_nesting: a value nests too deeply");
+        return refuse_at(reader, LIMIT_NESTING, "max_nesting: a value nests too deeply");
     add(reader, is_object ? TOKEN_OBJECT : TOKEN_ARRAY, (struct bytes){0});
     const uint8_t *at = skip_space(start + 1, reader->end);
     while (at && *at != closer) {
         if (tokens->list.count >= MAX_JSON_TOKENS)
-            return refuse(reader, "max_json_tokens: a value has too many parts");
+            return refuse_at(reader, LIMIT_JSON_TOKENS,
+                             "max_json_tokens: a value has too many parts");
         at = is_object ? read_key(reader, at) : at;
         at = at ? read_value(reader, at, depth) : NULL;
         at = at ? skip_space(at, reader->end) : NULL;
@@ -246,6 +253,7 @@ enum verdict tokens_read(struct tokens *tokens, struct bytes *input)
     tokens->list.count = 0;
     tokens->unescaped.size = 0;
     tokens->fault = NULL;
+    tokens->limit = LIMIT_NONE;
     const uint8_t *at = skip_space(input->data, reader.end);
     at = at ? read_value(&reader, at, 0) : NULL;
     if (at) {
@@ -253,7 +261,7 @@ enum verdict tokens_read(struct tokens *tokens, struct bytes *input)
         return READ_WHOLE;
     }
     if (!tokens->fault && input->size >= MAX_PACKET_BYTES)
-        tokens->fault = "max_packet_bytes: a value is larger than 64 MiB";
+        refuse_at(&reader, LIMIT_PACKET_BYTES, "max_packet_bytes: a value is larger than 64 MiB");
     return tokens->fault ? READ_BAD : READ_SHORT;
 }
 

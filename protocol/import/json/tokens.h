@@ -3,6 +3,7 @@
 #pragma once
 
 #include "protocol/base/buffer.h"
+#include "protocol/base/limit_hits.h"
 #include "protocol/base/memory.h"
 
 enum token_type {
@@ -26,6 +27,7 @@ struct tokens {
     ARRAY(struct token) list;
     struct buffer unescaped;
     const char *fault;
+    enum limit limit; /* that caused the fault, for whoever reports it to count */
 };
 
 enum verdict {
