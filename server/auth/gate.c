@@ -1,21 +1,11 @@
 #include "server/auth/gate.h"
 
-#include "protocol/base/limit_hits.h"
 #include "server/log.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <openssl/crypto.h>
-#include <xxhash.h>
 
 #define WATCH_MS 400
-#define BURST_NS ((uint64_t)NS_PER_S) /* of unused rate that a sender may save up */
-
-enum {
-    SOURCE_QUOTA,
-    TOKEN_QUOTA,
-    QUOTA_KINDS
-};
 
 static const struct error no_token = {
     ERROR_UNAUTHORIZED, "this server needs a token; `tracewelld token create` makes one"};
@@ -81,54 +71,12 @@ static bool check_rights(const struct gate *gate, const struct claim *claim, str
                 token->sources, claim->source);
 }
 
-/* A source's quota is also its token's, so that no device can use up another's by taking its name.
- * A zeroed key is no quota. */
-static void choose_quotas(const struct claim *claim, struct pass *pass)
+/* Nameless uploads from this machine come through a tunnel or a proxy, from many devices. */
+static bool is_crowd(const struct claim *claim)
 {
-    const uint64_t token_key = XXH3_64bits(pass->token_id, strlen(pass->token_id));
-    pass->quota_keys[TOKEN_QUOTA] = KEY(claim->token ? token_key : 0, 0);
-    pass->quota_keys[SOURCE_QUOTA] = KEY(0, 0);
-    if (claim->source)
-        pass->quota_keys[SOURCE_QUOTA] =
-            KEY(token_key, XXH3_64bits(claim->source, strlen(claim->source)) | 1);
-}
-
-static struct quota *quota_of(struct gate *gate, const struct pass *pass, size_t kind)
-{
-    return pass->quota_keys[kind].high != 0 ? MAP_AT(gate->quotas, pass->quota_keys[kind]) : NULL;
-}
-
-static bool has_room(const struct quota *quota, int64_t limit)
-{
-    return !quota || limit == 0 || quota->connections < limit;
-}
-
-static bool check_quotas(struct gate *gate, const struct claim *claim, const struct pass *pass,
-                         struct error *error)
-{
-    const struct settings *settings = gate->settings;
     const struct peer *peer = &claim->connection->peer;
-    /* Nameless uploads from this machine come through a tunnel or a proxy, from many devices. */
-    const bool is_crowd = claim->source && address_is_loopback(&peer->address) &&
-                          strcmp(claim->source, peer->text.host) == 0;
-    if (!is_crowd && !has_room(quota_of(gate, pass, SOURCE_QUOTA), settings->source_connections))
-        return FAIL_AT(LIMIT_SOURCE_CONNECTIONS, error, ERROR_UNAVAILABLE,
-                       "source_connections: this source has %" PRId64 " uploads open already",
-                       settings->source_connections);
-    return has_room(quota_of(gate, pass, TOKEN_QUOTA), settings->token_connections) ||
-           FAIL_AT(LIMIT_TOKEN_CONNECTIONS, error, ERROR_UNAVAILABLE,
-                   "token_connections: this token has %" PRId64
-                   " uploads and requests open already",
-                   settings->token_connections);
-}
-
-static void count_connection(struct gate *gate, const struct pass *pass, int64_t change)
-{
-    for (size_t kind = 0; kind < QUOTA_KINDS; kind++) {
-        struct quota *quota = quota_of(gate, pass, kind);
-        if (quota)
-            quota->connections += change;
-    }
+    return claim->source && address_is_loopback(&peer->address) &&
+           strcmp(claim->source, peer->text.host) == 0;
 }
 
 bool gate_admit(struct gate *gate, const struct claim *claim, struct pass *pass,
@@ -139,11 +87,10 @@ bool gate_admit(struct gate *gate, const struct claim *claim, struct pass *pass,
     if (claim->token)
         memcpy(pass->token_id, claim->token->id, sizeof pass->token_id);
     pass->scope = claim->token ? claim->token->scope : SCOPE_ADMIN;
-    choose_quotas(claim, pass);
+    pass->quota_keys = quota_keys_for(pass->token_id, claim->source);
     if ((!pass->is_lasting && !check_rights(gate, claim, error)) ||
-        !check_quotas(gate, claim, pass, error))
+        !quotas_enter(&gate->quotas, &pass->quota_keys, is_crowd(claim), error))
         return false;
-    count_connection(gate, pass, 1);
     pass->gate = gate;
     list_init(&pass->link);
     list_append(&gate->passes, &pass->link);
@@ -155,40 +102,14 @@ void pass_release(struct pass *pass)
 {
     if (!pass->gate)
         return;
-    count_connection(pass->gate, pass, -1);
+    quotas_leave(&pass->gate->quotas, &pass->quota_keys);
     list_remove(&pass->link);
     pass->gate = NULL;
 }
 
 uint64_t pass_spend(const struct pass *pass, size_t bytes)
 {
-    static const enum limit limits[] = {LIMIT_SOURCE_RATE, LIMIT_TOKEN_RATE};
-    const int64_t rates[] = {pass->gate->settings->source_rate, pass->gate->settings->token_rate};
-    uint64_t until_ns = 0;
-    for (size_t kind = 0; kind < QUOTA_KINDS; kind++) {
-        struct quota *quota = rates[kind] > 0 ? quota_of(pass->gate, pass, kind) : NULL;
-        if (!quota)
-            continue;
-        const uint64_t now_ns = uv_hrtime();
-        quota->paid_until_ns =
-            MAX(quota->paid_until_ns, now_ns) + bytes * NS_PER_S / (uint64_t)rates[kind];
-        if (quota->paid_until_ns > now_ns + BURST_NS) {
-            limit_hit(limits[kind]);
-            until_ns = MAX(until_ns, quota->paid_until_ns - BURST_NS);
-        }
-    }
-    return until_ns;
-}
-
-/* A debt outlasts its connections, or reconnecting would clear it. */
-static void forget_idle_quotas(struct gate *gate)
-{
-    const uint64_t now_ns = uv_hrtime();
-    for (size_t i = MAP_COUNT(gate->quotas); i-- > 0;) {
-        const struct quota *quota = &gate->quotas.values[i];
-        if (quota->connections == 0 && quota->paid_until_ns <= now_ns)
-            MAP_REMOVE(gate->quotas, MAP_KEY_OF(gate->quotas, quota));
-    }
+    return quotas_spend(&pass->gate->quotas, &pass->quota_keys, bytes);
 }
 
 static void revoke_passes(struct gate *gate)
@@ -258,7 +179,6 @@ static void on_tokens_read(struct job *job)
     adopt_tokens(gate);
     if (gate_is_locked(gate))
         revoke_passes(gate);
-    forget_idle_quotas(gate);
 }
 
 static void on_tokens_shared(struct job *job)
@@ -273,6 +193,7 @@ bool gate_open(struct gate *gate, uv_loop_t *loop, struct disk *disk, struct err
     gate->disk = disk;
     gate->reading.job = (struct job){.run = read_tokens, .done = on_tokens_read};
     gate->sharing.job = (struct job){.run = share_tokens, .done = on_tokens_shared};
+    gate->quotas.settings = gate->settings;
     list_init(&gate->passes);
     if (gate->settings->bare_networks)
         subnets_parse(bytes_of(gate->settings->bare_networks), &gate->bare_networks);
@@ -302,5 +223,5 @@ void gate_close(struct gate *gate)
     ARRAY_FREE(gate->bare_networks.list);
     ARRAY_FREE(gate->files.tokens);
     ARRAY_FREE(gate->read.tokens);
-    MAP_FREE(gate->quotas);
+    quotas_free(&gate->quotas);
 }

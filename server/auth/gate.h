@@ -2,17 +2,11 @@
  * the token is revoked. Runs on the event loop. */
 #pragma once
 
-#include "protocol/base/map.h"
+#include "server/auth/quotas.h"
 #include "server/auth/tokens.h"
 #include "server/loop/pool.h"
 #include "server/net/network.h"
 #include "server/settings.h"
-
-/* What one source or one token is using. */
-struct quota {
-    int64_t connections;
-    uint64_t paid_until_ns; /* when its rate will have covered the bytes so far */
-};
 
 struct chore {
     struct job job;
@@ -27,7 +21,7 @@ struct gate {
     struct subnets bare_networks;
     struct token_files files;
     struct list passes;
-    MAP(struct quota) quotas;
+    struct quotas quotas;
 
     /* Watching the token files, and apart from that sharing them, since a bucket may hang. */
     uv_timer_t timer;
@@ -52,7 +46,7 @@ struct pass {
     struct gate *gate; /* NULL unless it is held */
     struct list link;
     bool is_lasting; /* it needed no token, and never will */
-    struct map_key quota_keys[2];
+    struct quota_keys quota_keys;
 };
 
 /* What is asked for, and by whom. */
