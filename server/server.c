@@ -243,7 +243,7 @@ bool server_run(const struct settings *settings, struct error *error)
     tune_process();
     struct server *server = NEW(struct server);
     server->settings = server->gate.settings = settings;
-    server->gate.s3 = options.node.s3;
+    server->gate.watch.s3 = options.node.s3;
     server->gate.network = &server->network;
     open_loop(server);
     options.host = &server->host;

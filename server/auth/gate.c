@@ -1,23 +1,19 @@
 #include "server/auth/gate.h"
 
-#include "server/log.h"
-
 #include <fnmatch.h>
 #include <openssl/crypto.h>
-
-#define WATCH_MS 400
 
 static const struct error no_token = {
     ERROR_UNAUTHORIZED, "this server needs a token; `tracewelld token create` makes one"};
 
 bool gate_is_locked(const struct gate *gate)
 {
-    return gate->files.has_any;
+    return gate->watch.files.has_any;
 }
 
 const struct token *gate_find_id(const struct gate *gate, const char *id)
 {
-    const struct token *token = token_files_find(&gate->files, id);
+    const struct token *token = token_files_find(&gate->watch.files, id);
     return token && !token->is_revoked ? token : NULL;
 }
 
@@ -29,7 +25,7 @@ bool gate_identify(const struct gate *gate, struct bytes secret, const struct to
         return true;
     struct token given;
     token_identify(&given, secret);
-    const struct token *known = token_files_find(&gate->files, given.id);
+    const struct token *known = token_files_find(&gate->watch.files, given.id);
     if (!known || CRYPTO_memcmp(known->hash, given.hash, sizeof given.hash) != 0)
         return FAIL(error, ERROR_UNAUTHORIZED, "this server does not know the token");
     if (known->is_revoked)
@@ -129,99 +125,33 @@ static void revoke_passes(struct gate *gate)
     }
 }
 
-static void read_tokens(struct job *job)
+static void on_tokens_changed(struct token_watch *watch)
 {
-    struct gate *gate = CONTAINER_OF(job, struct gate, reading.job);
-    gate->fault = (struct error){0};
-    token_files_read(gate->disk, &gate->read, &gate->fault);
-}
-
-static void share_tokens(struct job *job)
-{
-    struct gate *gate = CONTAINER_OF(job, struct gate, sharing.job);
-    const bool was_shared = gate->unshared.code == ERROR_NONE;
-    if (settings_share_tokens(gate->disk, gate->s3, &gate->unshared))
-        gate->unshared.code = ERROR_NONE;
-    else if (was_shared)
-        log_line(LOG_ERROR, "going on with the tokens known so far: %s", gate->unshared.message);
-}
-
-static void adopt_tokens(struct gate *gate)
-{
-    gate->files.tokens.count = 0;
-    ARRAY_EACH (token, gate->read.tokens)
-        ARRAY_PUSH(gate->files.tokens, *token);
-    gate->network->needs_tokens = gate->files.has_any = gate->read.has_any;
-    if (gate->fault.code && strcmp(gate->fault.message, gate->logged_fault.message) != 0)
-        log_line(LOG_ERROR, "cannot read the tokens: %s", gate->fault.message);
-    gate->logged_fault = gate->fault;
-}
-
-static void start_chore(struct gate *gate, struct chore *chore)
-{
-    if (!chore->is_running)
-        pool_submit(&gate->workers, &chore->job);
-    chore->is_running = true;
-}
-
-static void on_timer(uv_timer_t *timer)
-{
-    struct gate *gate = CONTAINER_OF(timer, struct gate, timer);
-    start_chore(gate, &gate->reading);
-    if (gate->s3)
-        start_chore(gate, &gate->sharing);
-}
-
-static void on_tokens_read(struct job *job)
-{
-    struct gate *gate = CONTAINER_OF(job, struct gate, reading.job);
-    gate->reading.is_running = false;
-    adopt_tokens(gate);
+    struct gate *gate = CONTAINER_OF(watch, struct gate, watch);
+    gate->network->needs_tokens = gate_is_locked(gate);
     if (gate_is_locked(gate))
         revoke_passes(gate);
 }
 
-static void on_tokens_shared(struct job *job)
-{
-    struct gate *gate = CONTAINER_OF(job, struct gate, sharing.job);
-    gate->sharing.is_running = false;
-    start_chore(gate, &gate->reading);
-}
-
 bool gate_open(struct gate *gate, uv_loop_t *loop, struct disk *disk, struct error *error)
 {
-    gate->disk = disk;
-    gate->reading.job = (struct job){.run = read_tokens, .done = on_tokens_read};
-    gate->sharing.job = (struct job){.run = share_tokens, .done = on_tokens_shared};
     gate->quotas.settings = gate->settings;
+    gate->watch.changed = on_tokens_changed;
     list_init(&gate->passes);
     if (gate->settings->bare_networks)
         subnets_parse(bytes_of(gate->settings->bare_networks), &gate->bare_networks);
     gate->network->bare_networks = &gate->bare_networks;
-    pool_init(&gate->workers, loop, gate->s3 ? 2 : 1);
-    uv_timer_init(loop, &gate->timer);
-    uv_timer_start(&gate->timer, on_timer, WATCH_MS, WATCH_MS);
-    share_tokens(&gate->sharing.job);
-    read_tokens(&gate->reading.job);
-    if (gate->fault.code && !gate->read.has_any) /* then nobody knows whether there are any */
-        return FAIL(error, gate->fault.code, "cannot read the tokens: %s", gate->fault.message);
-    adopt_tokens(gate);
-    return true;
+    return token_watch_open(&gate->watch, loop, disk, error);
 }
 
 void gate_stop(struct gate *gate)
 {
-    if (!uv_is_closing((uv_handle_t *)&gate->timer))
-        uv_close((uv_handle_t *)&gate->timer, NULL);
+    token_watch_stop(&gate->watch);
 }
 
 void gate_close(struct gate *gate)
 {
-    gate_stop(gate);
-    pool_close(&gate->workers);
-    gate->disk->destroy(gate->disk);
+    token_watch_close(&gate->watch);
     ARRAY_FREE(gate->bare_networks.list);
-    ARRAY_FREE(gate->files.tokens);
-    ARRAY_FREE(gate->read.tokens);
     quotas_free(&gate->quotas);
 }

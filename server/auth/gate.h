@@ -3,37 +3,19 @@
 #pragma once
 
 #include "server/auth/quotas.h"
-#include "server/auth/tokens.h"
-#include "server/loop/pool.h"
+#include "server/auth/token_watch.h"
 #include "server/net/network.h"
 #include "server/settings.h"
 
-struct chore {
-    struct job job;
-    bool is_running;
-};
-
 struct gate {
-    /* The owner sets these before gate_open(). */
+    /* The owner sets these, and the watch's `s3`, before gate_open(). */
     const struct settings *settings;
     struct network *network;
 
+    struct token_watch watch;
     struct subnets bare_networks;
-    struct token_files files;
     struct list passes;
     struct quotas quotas;
-
-    /* Watching the token files, and apart from that sharing them, since a bucket may hang. */
-    uv_timer_t timer;
-    struct pool workers;
-    struct chore reading;
-    struct chore sharing;
-    struct disk *disk;
-    struct s3 *s3; /* the owner sets this, or leaves it NULL */
-    struct error unshared;
-    struct token_files read;
-    struct error fault;
-    struct error logged_fault;
 };
 
 /* Sits inside its owner. */
