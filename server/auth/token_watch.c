@@ -23,14 +23,17 @@ static void share_tokens(struct job *job)
 
 static void adopt_tokens(struct token_watch *watch)
 {
-    watch->files.tokens.count = 0;
-    ARRAY_EACH (token, watch->read.tokens)
-        ARRAY_PUSH(watch->files.tokens, *token);
-    watch->files.has_any = watch->read.has_any;
-    watch->changed(watch);
     if (watch->fault.code && strcmp(watch->fault.message, watch->logged_fault.message) != 0)
         log_line(LOG_ERROR, "cannot read the tokens: %s", watch->fault.message);
     watch->logged_fault = watch->fault;
+    if (watch->files.changes == watch->read.changes)
+        return;
+    watch->files.changes = watch->read.changes;
+    watch->files.has_any = watch->read.has_any;
+    watch->files.tokens.count = 0;
+    ARRAY_EACH (token, watch->read.tokens)
+        ARRAY_PUSH(watch->files.tokens, *token);
+    watch->changed(watch);
 }
 
 static void start_chore(struct token_watch *watch, struct chore *chore)

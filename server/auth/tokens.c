@@ -8,6 +8,7 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <time.h>
+#include <xxhash.h>
 
 #define FORMAT_VERSION 1
 #define FILE_LAYOUT "{si ss ss ss ss sI}"
@@ -139,17 +140,21 @@ static int compare_entries(const void *a, const void *b)
     return strcmp(((const struct disk_entry *)a)->name, ((const struct disk_entry *)b)->name);
 }
 
-bool token_files_read(struct disk *disk, struct token_files *files, struct error *error)
+static uint64_t hash_listing(const struct disk_listing *listing)
 {
-    struct disk_listing listing = {0};
-    if (!disk->list(disk, TOKEN_FOLDER, &listing, error)) {
-        ARRAY_FREE(listing.entries);
-        return false;
-    }
-    ARRAY_SORT(listing.entries, compare_entries); /* a revocation follows its token */
-    struct token_files found = {.has_any = files->has_any || listing.entries.count > 0};
+    uint64_t hash = 0;
+    ARRAY_EACH (entry, listing->entries)
+        hash = XXH3_64bits_withSeed(entry->name, strlen(entry->name), hash + entry->size);
+    return hash;
+}
+
+static bool read_listed(struct disk *disk, const struct disk_listing *listing,
+                        struct token_files *files, struct error *error)
+{
+    struct token_files found = {.has_any = files->has_any || listing->entries.count > 0,
+                                .listing_hash = hash_listing(listing)};
     bool ok = true;
-    ARRAY_EACH (entry, listing.entries) {
+    ARRAY_EACH (entry, listing->entries) {
         const struct token *known = token_files_find(files, id_of(entry));
         struct token token = {0};
         if (strstr(entry->name, REVOKED_SUFFIX)) {
@@ -165,8 +170,21 @@ bool token_files_read(struct disk *disk, struct token_files *files, struct error
                 ok = false;
         }
     }
-    ARRAY_FREE(listing.entries);
+    found.has_unread = !ok;
+    found.changes = files->changes + (found.listing_hash != files->listing_hash ||
+                                      found.tokens.count != files->tokens.count);
     ARRAY_FREE(files->tokens);
     *files = found;
+    return ok;
+}
+
+bool token_files_read(struct disk *disk, struct token_files *files, struct error *error)
+{
+    struct disk_listing listing = {0};
+    bool ok = disk->list(disk, TOKEN_FOLDER, &listing, error);
+    ARRAY_SORT(listing.entries, compare_entries); /* a revocation follows its token */
+    if (ok && (files->has_unread || hash_listing(&listing) != files->listing_hash))
+        ok = read_listed(disk, &listing, files, error);
+    ARRAY_FREE(listing.entries);
     return ok;
 }

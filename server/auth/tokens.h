@@ -31,6 +31,9 @@ struct token {
 struct token_files {
     ARRAY(struct token) tokens; /* in order of id */
     bool has_any;               /* even one that is revoked or cannot be read */
+    bool has_unread;            /* a file that could not be read, and is tried again */
+    uint64_t listing_hash;
+    uint64_t changes; /* how many reads have found something new */
 };
 
 const char *scope_name(enum scope scope);
