@@ -128,7 +128,6 @@ static void revoke_passes(struct gate *gate)
 static void on_tokens_changed(struct token_watch *watch)
 {
     struct gate *gate = CONTAINER_OF(watch, struct gate, watch);
-    gate->network->needs_tokens = gate_is_locked(gate);
     if (gate_is_locked(gate))
         revoke_passes(gate);
 }
@@ -140,6 +139,7 @@ bool gate_open(struct gate *gate, uv_loop_t *loop, struct disk *disk, struct err
     list_init(&gate->passes);
     if (gate->settings->bare_networks)
         subnets_parse(bytes_of(gate->settings->bare_networks), &gate->bare_networks);
+    gate->network->needs_tokens = &gate->watch.files.has_any;
     gate->network->bare_networks = &gate->bare_networks;
     return token_watch_open(&gate->watch, loop, disk, error);
 }

@@ -49,6 +49,8 @@ void gate_close(struct gate *gate);
 
 /* Whether every way in needs a token: once there has been one, for good. */
 bool gate_is_locked(const struct gate *gate);
+/* gate_admit() does this too. HTTP asks first, since that also covers the paths that need no pass,
+ * and keeps a reply without TLS from telling whether a token is good. */
 bool gate_check_transport(const struct gate *gate, const struct peer *peer, struct error *error);
 /* These give a token that is in force, until the loop's next turn; or NULL. */
 const struct token *gate_find_id(const struct gate *gate, const char *id);

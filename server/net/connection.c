@@ -212,7 +212,7 @@ void connection_accept(struct network *network)
     }
     peer->text = address_format(&peer->address);
     connection->accepted_ms = now_ms(connection);
-    if (network->needs_tokens && !subnets_contain(network->bare_networks, &peer->address)) {
+    if (*network->needs_tokens && !subnets_contain(network->bare_networks, &peer->address)) {
         list_append(&network->strangers, &connection->stranger_link);
         network->stranger_count++;
     }

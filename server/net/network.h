@@ -25,11 +25,11 @@ struct network {
     struct network_limits limits;
     const struct protocol *first_protocol; /* what a new connection starts with */
     void *first_session;
+    const bool *needs_tokens; /* then a newcomer is a stranger until connection_trust() */
     const struct subnets *bare_networks; /* whose peers are never strangers */
 
     /* And these at any time. */
     SSL_CTX *certificate; /* or NULL */
-    bool needs_tokens;    /* then a new connection is a stranger until connection_trust() */
     bool is_congested;    /* set while too much input is queued, to make each read small */
 
     /* The rest is for this folder alone. */
