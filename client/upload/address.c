@@ -1,8 +1,8 @@
 #include "client/upload/address.h"
 
+#include "protocol/base/loopback.h"
 #include "protocol/base/text.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <stdio.h>
 
@@ -16,14 +16,6 @@ static bool is_host(struct bytes host)
         if (!isalnum(host.data[i]) && !strchr(".-_:", host.data[i]))
             return false;
     return host.size > 0;
-}
-
-static bool is_loopback(const char *host)
-{
-    struct in_addr address;
-    return strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
-           (inet_pton(AF_INET, host, &address) == 1 &&
-            ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
 }
 
 /* It goes into a header, and is never repeated in a message. */
@@ -66,7 +58,7 @@ bool address_parse(const char *text, struct credentials credentials, struct addr
     (void)snprintf(address->port, sizeof address->port, "%u", (uint16_t)port);
     (void)snprintf(address->url, sizeof address->url, "%s%s%.*s%s:%u", scheme, is_ipv6 ? "[" : "",
                    (int)host.size, host.data, is_ipv6 ? "]" : "", (uint16_t)port);
-    address->is_loopback = is_loopback(address->host);
+    address->is_loopback = host_is_loopback(address->host);
     if (credentials.token && !has_scheme && !address->is_loopback)
         return FAIL(
             error, ERROR_BAD_REQUEST,

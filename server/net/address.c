@@ -1,11 +1,11 @@
 #include "server/net/address.h"
 
+#include "protocol/base/loopback.h"
 #include "protocol/base/memory.h"
 #include "protocol/base/text.h"
 
 #include <netdb.h>
 #include <stdio.h>
-#include <strings.h>
 
 /* Returns the host, to be freed, or NULL if the spelling is wrong. `port` is -1 if there is none.
  */
@@ -80,8 +80,7 @@ struct address_text address_format(const union address *address)
 bool address_is_loopback(const union address *address)
 {
     const struct in6_addr host = as_v6(address);
-    return IN6_IS_ADDR_LOOPBACK(&host) ||
-           (IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == IN_LOOPBACKNET);
+    return ip_is_loopback(&host);
 }
 
 static bool parse_numeric(const char *host, union address *address)
@@ -90,13 +89,6 @@ static bool parse_numeric(const char *host, union address *address)
     return (address->any.sa_family == AF_INET6
                 ? inet_pton(AF_INET6, host, &address->v6.sin6_addr)
                 : inet_pton(AF_INET, host, &address->v4.sin_addr)) == 1;
-}
-
-static bool host_is_loopback(const char *host)
-{
-    union address address;
-    return parse_numeric(host, &address) ? address_is_loopback(&address)
-                                         : strcasecmp(host, "localhost") == 0;
 }
 
 bool authority_is_loopback(struct bytes authority)

@@ -30,6 +30,24 @@ DEFINE_TEST(an_address_has_one_spelling)
     }
 }
 
+DEFINE_TEST(only_loopback_gets_a_token_without_a_scheme)
+{
+    static const char *const near[] = {"localhost", "LocalHost:9", "127.9.8.7",
+                                       "[::1]",     "[0::1]:9",    "[::ffff:127.0.0.1]"};
+    static const char *const far[] = {
+        "localhost.example", "127.0.0.1.example", "128.0.0.1", "0.0.0.0", "[::2]",
+        "[::127.0.0.1]",     "[::ffff:192.0.2.1]"};
+    const struct credentials credentials = {.token = "secret"};
+    struct address address;
+    struct error error;
+    for (size_t i = 0; i < COUNT_OF(near); i++)
+        assert_true(address_parse(near[i], credentials, &address, &error));
+    for (size_t i = 0; i < COUNT_OF(far); i++) {
+        assert_false(address_parse(far[i], credentials, &address, &error));
+        assert_contains(error.message, "write https://");
+    }
+}
+
 DEFINE_TEST(offsets_have_a_sign_and_amounts_are_shown_with_three_digits)
 {
     int64_t ns = 0;
@@ -74,6 +92,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(an_address_has_one_spelling),
+        TEST(only_loopback_gets_a_token_without_a_scheme),
         TEST(offsets_have_a_sign_and_amounts_are_shown_with_three_digits),
         TEST(the_shortest_round_trip_is_the_measurement_until_the_clock_steps_or_it_ages),
     };
