@@ -64,6 +64,8 @@ serve --listen 0.0.0.0:7740 "${tls[@]}"
 refuses "write https://" tracewell push --server $outside sample.pftrace
 refuses "needs TLS" tracewell push --server http://$outside:7740 sample.pftrace
 refuses "needs TLS" call http://$outside:7740/v1/traces
+refuses "needs TLS" call http://$outside:7740/healthz
+TRACEWELL_TOKEN=unknown refuses "needs TLS" call http://$outside:7740/v1/traces
 id=$(tracewell push --server https://$outside:7740 sample.pftrace)
 tracewell get "$id" -o direct.pftrace
 
