@@ -9,6 +9,8 @@ target_link_libraries(exiting PRIVATE tracewell_static)
 foreach(name access operations quotas settings tls)
   tracewell_test(security_${name} SOURCES ${name}.c LIBRARIES security_support)
 endforeach()
+tracewell_test(security_token_files LIBRARIES storage test_support
+               SOURCES token_files.c ${PROJECT_SOURCE_DIR}/server/auth/tokens.c)
 target_compile_definitions(test_security_settings PRIVATE
                            MANUAL="${PROJECT_SOURCE_DIR}/docs/server.md")
 target_compile_definitions(test_security_tls PRIVATE EXAMPLE="$<TARGET_FILE:exiting>"
