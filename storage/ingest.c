@@ -66,7 +66,7 @@ static bool attach(struct ingest *ingest, StoredTrace *fresh, bool is_new, struc
     entry.change_case = is_new ? JOURNAL_ENTRY__CHANGE_BEGIN : JOURNAL_ENTRY__CHANGE_RESUME;
     entry.begin = is_new ? fresh : NULL;
     entry.least_epoch = fresh->epoch;
-    if (trace->is_deleted)
+    if (trace->is_deleted || trace_is_void(trace))
         return FAIL(error, ERROR_UNAVAILABLE, "the trace is being deleted");
     if (stored->is_broken) {
         fail_broken(trace, error);

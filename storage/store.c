@@ -127,7 +127,7 @@ struct trace *store_lock_trace(struct store *store, struct trace_id id, struct e
     if (!trace)
         return NULL;
     pthread_mutex_lock(&trace->lock);
-    if (!trace->is_deleted)
+    if (!trace->is_deleted && !trace_is_void(trace))
         return trace;
     store_unlock_trace(store, trace);
     error_set(error, ERROR_NOT_FOUND, "there is no trace %s", trace_id_format(id).text);

@@ -30,7 +30,8 @@ static void elect(struct database *database, struct sql_value id)
         "  ON t.id = ?1 AND t.parent = rooted.branch AND t.first_block <= rooted.block_count)"
         " SELECT row FROM traces WHERE id = ?1 AND is_used"
         "  AND branch IN (SELECT branch FROM rooted)"
-        " ORDER BY state = 1 DESC, NOT can_resume DESC, bytes DESC, epoch DESC, branch LIMIT 1",
+        " ORDER BY has_packets OR can_resume DESC,"
+        "  state = 1 DESC, NOT can_resume DESC, bytes DESC, epoch DESC, branch LIMIT 1",
         id);
     SQL_RUN(database,
             "UPDATE traces SET is_current = row = ?2, is_listed = row = ?2 AND has_packets"

@@ -208,7 +208,8 @@ bool catalog_list_branches(struct catalog *catalog, struct trace_id id, struct b
     sqlite3_stmt *rows =
         SQL_QUERY(database,
                   "SELECT id, branch, node, parent, first_block, epoch, bytes, block_count, pack,"
-                  " can_resume, is_used, is_current FROM traces WHERE id = ?",
+                  " can_resume, is_used, is_current, NOT (has_packets OR can_resume)"
+                  " FROM traces WHERE id = ?",
                   SQL_ID(id));
     while (database_next(database, rows)) {
         const struct branch_info branch = {
@@ -223,6 +224,7 @@ bool catalog_list_branches(struct catalog *catalog, struct trace_id id, struct b
             .can_resume = database_unsigned(rows, 9),
             .is_used = database_unsigned(rows, 10),
             .is_current = database_unsigned(rows, 11),
+            .is_void = database_unsigned(rows, 12),
         };
         ARRAY_PUSH(all->branches, branch);
     }

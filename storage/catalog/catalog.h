@@ -54,6 +54,7 @@ struct branch_info {
     bool can_resume;
     bool is_used;    /* it is more than a fork that no upload has come to yet */
     bool is_current; /* it is the one that readers see */
+    bool is_void;    /* it has ended for good with no packet, and is current only if all have */
 };
 
 struct branch_infos {

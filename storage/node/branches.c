@@ -191,7 +191,7 @@ static struct trace *begin_root(struct node *node, StoredTrace *fresh, uint64_t 
                : NULL;
 }
 
-static struct trace *resume(struct node *node, const struct branch_infos *all, StoredTrace *fresh,
+static struct trace *resume(struct node *node, const struct branch_infos *all,
                             uint64_t least_offset, struct error *error)
 {
     const struct branch_info *chosen = choose(node, all);
@@ -200,8 +200,6 @@ static struct trace *resume(struct node *node, const struct branch_infos *all, S
                   node->is_failing ? "while the bucket is out of reach" : "yet");
         return NULL;
     }
-    ARRAY_EACH (branch, all->branches)
-        fresh->epoch = MAX(fresh->epoch, branch->epoch + 1);
     struct trace *trace = registry_acquire(node->store, chosen->id, error);
     if (!trace)
         return NULL;
@@ -220,9 +218,14 @@ struct trace *node_begin(struct node *node, StoredTrace *fresh, uint64_t least_o
     struct branch_infos all = {0};
     struct trace *trace = NULL;
     pthread_mutex_lock(&node->beginning);
-    if (find_by_key(node, message_bytes(fresh->key), &all, error))
-        trace = all.branches.count == 0 ? begin_root(node, fresh, least_offset, is_new, error)
-                                        : resume(node, &all, fresh, least_offset, error);
+    if (find_by_key(node, message_bytes(fresh->key), &all, error)) {
+        const struct branch_info *current = current_of(&all);
+        ARRAY_EACH (branch, all.branches)
+            fresh->epoch = MAX(fresh->epoch, branch->epoch + 1);
+        trace = all.branches.count == 0 || (current && current->is_void)
+                    ? begin_root(node, fresh, least_offset, is_new, error)
+                    : resume(node, &all, least_offset, error);
+    }
     pthread_mutex_unlock(&node->beginning);
     ARRAY_FREE(all.branches);
     return trace;

@@ -399,6 +399,17 @@ bool trace_replay(struct trace *trace, const JournalEntry *entry, struct error *
     return ok;
 }
 
+static bool has_shared_id(const struct trace *trace)
+{
+    return trace->store->node && trace->stored->key.len > 0;
+}
+
+bool trace_is_void(const struct trace *trace)
+{
+    return has_shared_id(trace) && trace->stored->facts->packets == 0 &&
+           !trace_can_resume(trace->stored);
+}
+
 bool trace_end(struct trace *trace, const char *cause, uint64_t *ticket, struct error *error)
 {
     const StoredTrace *stored = trace->stored;
@@ -409,10 +420,10 @@ bool trace_end(struct trace *trace, const char *cause, uint64_t *ticket, struct 
         entry.finish = true;
     if (!trace_change(trace, &entry, (struct bytes){0}, ticket, error))
         return false;
-    /* The start of a first packet was acknowledged too, and its sender may come back. Even with no
-     * byte here, another node may have some under the same id. */
-    if (stored->facts->packets > 0 ||
-        ((stored->bytes_received > 0 || trace->store->node) && trace_can_resume(stored)))
+    /* The start of a first packet was acknowledged too, and its sender may come back. A delete
+     * would also take whatever another node has under the same id. */
+    if (stored->facts->packets > 0 || (stored->bytes_received > 0 && trace_can_resume(stored)) ||
+        has_shared_id(trace))
         return true;
     return trace_delete(trace, ticket, error);
 }

@@ -48,8 +48,11 @@ bool trace_change(struct trace *trace, JournalEntry *entry, struct bytes plain, 
                   struct error *error);
 bool trace_replay(struct trace *trace, const JournalEntry *entry, struct error *error);
 
-/* Ends the upload: cleanly if `cause` is NULL. A trace that holds nothing is deleted. */
+/* Ends the upload: cleanly if `cause` is NULL. A trace that holds nothing is deleted, or void. */
 bool trace_end(struct trace *trace, const char *cause, uint64_t *ticket, struct error *error);
+/* A node's branch that has ended for good with no packet. It counts as no trace, but is not
+ * deleted, since other nodes may have branches that we do not know of. */
+bool trace_is_void(const struct trace *trace);
 bool trace_delete(struct trace *trace, uint64_t *ticket, struct error *error);
 
 /* Puts all that can be read into blocks, and appends every block of the trace. */

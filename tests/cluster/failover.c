@@ -276,6 +276,64 @@ DEFINE_TEST(wandering_uploads_come_out_whole)
     for_each_seed(1, wander);
 }
 
+/* The second node knows nothing of the first one's branch when its own comes to nothing. */
+static void end_without_a_packet_elsewhere(size_t size)
+{
+    const struct bucket *bucket = bucket_start();
+    const struct server *first = node_start(bucket, NEVER);
+    const struct server *second = node_start(bucket, NEVER);
+    struct device *device = device_new("phone", trace_of_slices(1, 3000));
+    struct device *cut_short = device_new("phone", (struct bytes){device->trace.data, size});
+    device_connect(device, first);
+    assert_true(device_send(device, 30003));
+    device_connect(cut_short, second);
+    assert_false(device_finish(cut_short));
+    share_all(second);
+    assert_int_equal(bytes_at(first, device->id), 30003);
+    share_all(first);
+    device_connect(device, second);
+    assert_int_equal(device->acknowledged, 30003);
+    assert_true(device_finish(device));
+    assert_holds(second, device->id, server_start(NULL), device->trace);
+}
+
+DEFINE_TEST(an_end_with_no_byte_spares_what_another_node_has)
+{
+    end_without_a_packet_elsewhere(0);
+}
+
+DEFINE_TEST(an_end_within_the_first_packet_spares_what_another_node_has)
+{
+    end_without_a_packet_elsewhere(10);
+}
+
+DEFINE_TEST(an_end_without_a_packet_leaves_no_trace_and_frees_the_key)
+{
+    const struct bucket *bucket = bucket_start();
+    struct server *nodes[] = {node_start(bucket, OFTEN), node_start(bucket, OFTEN)};
+    struct device *junk = device_new("phone", BYTES("%PDF-1.7 is not a trace"));
+    for (size_t i = 0; i < 2 * COUNT_OF(nodes); i++) {
+        struct server *node = nodes[i / 2];
+        device_connect(junk, node);
+        assert_int_equal(junk->acknowledged, 0);
+        assert_false(device_finish(junk));
+        assert_contains(junk->error, "not_a_trace");
+        error_of(HTTP(node, .path = format("/v1/traces/%s", junk->id)), 404);
+        assert_int_equal(count_traces(node), 0);
+        share_all(node);
+    }
+    struct device *device = device_new("phone", trace_of_slices(1, 1000));
+    device_connect(device, nodes[0]);
+    assert_true(device_send(device, 5000));
+    server_restart(nodes[0], SIGKILL);
+    device_connect(device, nodes[0]);
+    assert_int_equal(device->acknowledged, 5000);
+    assert_true(device_finish(device));
+    node_await_bucket(nodes[0]);
+    assert_holds(nodes[1], device->id, server_start(NULL), device->trace);
+    assert_int_equal(count_traces(nodes[1]), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -285,6 +343,9 @@ int main(void)
         TEST(uploads_go_on_while_the_store_is_down),
         TEST(uploads_go_on_while_the_store_hangs),
         TEST(wandering_uploads_come_out_whole),
+        TEST(an_end_with_no_byte_spares_what_another_node_has),
+        TEST(an_end_within_the_first_packet_spares_what_another_node_has),
+        TEST(an_end_without_a_packet_leaves_no_trace_and_frees_the_key),
     };
     return bucket_is_available() ? cmocka_run_group_tests(tests, NULL, NULL) : SKIPPED;
 }
