@@ -12,6 +12,9 @@
 
 #define SMALL_PACK_BYTES MIB
 #define SMALL_PACKS_ALLOWED 16
+/* A pack of this share of a block, usually 16 KiB, leaves much of its room on a disk unused and
+ * costs little to copy. */
+#define TINY_PACKS_PER_BLOCK 512
 #define STEPS_PER_ROUND 64
 
 static bool delete_expired(struct store *store, const struct id_list *expired, struct error *error)
@@ -108,14 +111,28 @@ bool store_rewrite_pack(struct store *store, uint64_t pack, struct error *error)
     return ok;
 }
 
+/* Packs below this size are due to become one. A bucket charges for requests, not for slack. */
+static uint64_t size_to_merge(const struct store *store, const struct pack_usages *usages,
+                              uint64_t room)
+{
+    const uint64_t tiny_bytes = store->options.block_bytes / TINY_PACKS_PER_BLOCK;
+    size_t small_packs = 0;
+    size_t tiny_packs = 0;
+    ARRAY_EACH (pack, usages->packs) {
+        small_packs += pack->size < SMALL_PACK_BYTES && pack->live_bytes > 0;
+        tiny_packs += pack->size < tiny_bytes && pack->live_bytes > 0;
+    }
+    if (small_packs > SMALL_PACKS_ALLOWED)
+        return SMALL_PACK_BYTES;
+    return tiny_packs > 1 && room >= 2 * tiny_bytes && !store->node ? tiny_bytes : 0;
+}
+
 /* On a nearly full disk it copies only what fits, which makes room for more. */
 static bool copy_wasteful(struct store *store, const struct pack_usages *usages, bool *copied_any,
                           struct error *error)
 {
-    size_t small_packs = 0;
-    ARRAY_EACH (pack, usages->packs)
-        small_packs += pack->size < SMALL_PACK_BYTES && pack->live_bytes > 0;
     const uint64_t room = store->options.disk->free_bytes(store->options.disk) / 4 * 3;
+    const uint64_t merged_bytes = size_to_merge(store, usages, room);
     struct pack_writer writer;
     uint64_t copied = 0;
     bool ok = true;
@@ -123,7 +140,7 @@ static bool copy_wasteful(struct store *store, const struct pack_usages *usages,
     ARRAY_EACH (pack, usages->packs) {
         const bool is_due = pack->holds_deleted || pack->is_stranded ||
                             pack->live_bytes < pack->written_live_bytes / 2 ||
-                            (pack->size < SMALL_PACK_BYTES && small_packs > SMALL_PACKS_ALLOWED);
+                            pack->size < merged_bytes;
         if (ok && is_due && pack->live_bytes > 0 && copied < COPY_BYTES_PER_STEP &&
             writer.manifest->n_blocks + writer.manifest->n_traces < COPY_ENTRIES_PER_STEP &&
             copied + pack->live_bytes <= room) {

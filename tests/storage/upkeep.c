@@ -137,6 +137,32 @@ DEFINE_TEST(the_next_compaction_frees_even_a_small_part_of_a_pack)
     await_data_below(server, KIB);
 }
 
+static size_t count_packs(const struct server *server)
+{
+    glob_t found;
+    assert_int_equal(glob(format("%s/" PACK_FOLDER "/*.pack", server->data), 0, NULL, &found), 0);
+    const size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+DEFINE_TEST(compact_merges_tiny_packs_and_leaves_larger_ones)
+{
+    const struct bytes traces[] = {trace_of_noise(1, 64 * KIB), trace_of_noise(2, KIB),
+                                   trace_of_noise(3, KIB)};
+    const char *ids[COUNT_OF(traces)];
+    struct server *server = server_start(NULL);
+    for (size_t i = 0; i < COUNT_OF(traces); i++) {
+        ids[i] = upload(server, "", traces[i]);
+        server_stop(server, SIGTERM);
+        output_of(UPKEEP(server, "compact"));
+        assert_int_equal(count_packs(server), 2);
+        server_resume(server);
+    }
+    for (size_t i = 0; i < COUNT_OF(traces); i++)
+        assert_int_equal(count_events(server, ids[i]), i == 0 ? 64 : 1);
+}
+
 DEFINE_TEST(compact_gathers_the_blocks_of_a_trickle)
 {
     struct server *server = server_start(NULL);
@@ -414,6 +440,7 @@ int main(void)
         TEST(retention_removes_an_upload_that_was_abandoned_in_its_first_packet),
         TEST(retention_by_size_deletes_the_oldest_and_no_more),
         TEST(the_next_compaction_frees_even_a_small_part_of_a_pack),
+        TEST(compact_merges_tiny_packs_and_leaves_larger_ones),
         TEST(compact_gathers_the_blocks_of_a_trickle),
         TEST(compact_gathers_full_blocks_only_if_they_overlap),
         TEST(a_trace_may_end_or_be_deleted_while_it_is_gathered),
