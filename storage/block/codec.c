@@ -3,55 +3,85 @@
 #include "protocol/base/compress.h"
 #include "storage/codec/columnar.h"
 
-#define TINY_BYTES 256 /* no effort saves anything on less */
+#define TINY_BYTES 256 /* columns save nothing on less */
 
-/* The strongest level and the other styles are slow, so they are kept for small pages. */
-#define STRONG_LEVEL 9
-#define STRONGEST_LEVEL 19
+/* Forms are compared at a quick level, which ranks them nearly as the slow one would. */
+#define TRIAL_LEVEL COMPRESS_NORMAL
+
+/* Each style takes time, so the rarer ones are kept for small pages. */
 #define SMALL_PAGE_BYTES MIB
 #define LEAST_STYLED_BYTES (4 * KIB)
 
-/* Replaces `best` if the page is smaller and is proven to decode, since it may be the only copy. */
-static void try_columnar(struct bytes rows, enum columnar_style style, struct buffer *best)
+struct choice {
+    struct draft draft; /* empty while plain rows are the smallest */
+    size_t trial_bytes;
+};
+
+/* The strongest level is slow, but for little input. */
+static int final_level(size_t size)
 {
-    if (rows.size > COLUMNAR_MAX_BYTES)
-        return;
+    if (size <= 128 * KIB)
+        return 19;
+    return size <= COLUMNAR_MAX_BYTES ? 18 : 9;
+}
+
+static void try_style(struct bytes rows, enum columnar_style style, struct choice *best)
+{
+    struct choice choice = {.draft = columnar_draft(rows, style)};
+    struct buffer page = {0};
+    columnar_write(&choice.draft, TRIAL_LEVEL, &page);
+    choice.trial_bytes = page.size;
+    buffer_free(&page);
+    if (choice.trial_bytes < best->trial_bytes) {
+        draft_free(&best->draft);
+        *best = choice;
+    } else {
+        draft_free(&choice.draft);
+    }
+}
+
+static struct draft choose_draft(struct bytes rows)
+{
+    struct buffer plain = {0};
+    compress_frame(rows, TRIAL_LEVEL, &plain);
+    struct choice best = {.trial_bytes = plain.size};
+    try_style(rows, STYLE_EVENTS, &best);
+    /* Another style seldom wins where columns have saved a third. */
+    if (rows.size >= LEAST_STYLED_BYTES && rows.size <= SMALL_PAGE_BYTES &&
+        best.trial_bytes > plain.size / 3 * 2) {
+        try_style(rows, STYLE_TABLES, &best);
+        try_style(rows, STYLE_SNAPSHOTS, &best);
+    }
+    buffer_free(&plain);
+    return best.draft;
+}
+
+/* Appends the page if columns pay and it is proven to decode, since it may be the only copy. */
+static bool write_columnar(struct bytes rows, struct buffer *out)
+{
+    struct draft draft = choose_draft(rows);
+    if (draft.contents.size == 0)
+        return false;
     struct buffer page = {0};
     struct buffer decoded = {0};
-    columnar_encode(rows, style, &page);
-    if ((best->size == 0 || page.size < best->size) &&
-        columnar_decode(buffer_bytes(&page), rows.size, &decoded) &&
-        bytes_equal(buffer_bytes(&decoded), rows))
-        buffer_swap(best, &page);
+    columnar_write(&draft, final_level(draft.contents.size), &page);
+    draft_free(&draft);
+    const bool ok = columnar_decode(buffer_bytes(&page), rows.size, &decoded) &&
+                    bytes_equal(buffer_bytes(&decoded), rows);
+    if (ok)
+        buffer_append(out, buffer_bytes(&page));
     buffer_free(&page);
     buffer_free(&decoded);
+    return ok;
 }
 
 enum codec codec_encode(struct bytes rows, enum effort effort, struct buffer *out)
 {
-    if (effort == EFFORT_QUICK || rows.size < TINY_BYTES) {
-        compress_frame(rows, COMPRESS_FAST, out);
-        return CODEC_ZSTD;
-    }
-    struct buffer columnar = {0};
-    struct buffer plain = {0};
-    try_columnar(rows, STYLE_EVENTS, &columnar);
-    /* More effort seldom saves a third, so it is spent only where columns have saved less. */
-    compress_frame(rows, COMPRESS_NORMAL, &plain);
-    if (columnar.size == 0 || plain.size / 3 * 2 < columnar.size) {
-        const bool is_small = rows.size <= SMALL_PAGE_BYTES;
-        plain.size = 0;
-        compress_frame(rows, is_small ? STRONGEST_LEVEL : STRONG_LEVEL, &plain);
-        if (is_small && rows.size >= LEAST_STYLED_BYTES) {
-            try_columnar(rows, STYLE_TABLES, &columnar);
-            try_columnar(rows, STYLE_SNAPSHOTS, &columnar);
-        }
-    }
-    const bool is_columnar = columnar.size > 0 && columnar.size < plain.size;
-    buffer_append(out, buffer_bytes(is_columnar ? &columnar : &plain));
-    buffer_free(&columnar);
-    buffer_free(&plain);
-    return is_columnar ? CODEC_COLUMNAR : CODEC_ZSTD;
+    if (effort == EFFORT_SMALL && rows.size >= TINY_BYTES && rows.size <= COLUMNAR_MAX_BYTES &&
+        write_columnar(rows, out))
+        return CODEC_COLUMNAR;
+    compress_frame(rows, effort == EFFORT_SMALL ? final_level(rows.size) : COMPRESS_FAST, out);
+    return CODEC_ZSTD;
 }
 
 bool codec_decode(uint32_t codec, struct bytes page, size_t plain_size, struct buffer *rows)

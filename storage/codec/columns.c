@@ -7,9 +7,11 @@
 /* The holes of a pattern with fewer uses share their fields' columns. */
 #define OWN_COLUMN_USES 200
 /* Roughly the most that zstd spends on a number that it has seen before. */
-#define REPEAT_COST_BITS 8
+#define REPEAT_COST_BITS 7
 #define SEEN_BITS 16
 #define MAX_SLIP_NS 2
+/* An alignment is worth a tick if it shortens so many values. */
+#define LEAST_ALIGNED_VALUES 32
 
 /* The counters of common phones, boards and virtual machines, slowest first. */
 static const uint64_t counter_hz[] = {1000000,  10000000, 13000000, 19200000,
@@ -138,20 +140,42 @@ static int64_t count_ticks(int64_t ns, uint64_t tick, int64_t *slip)
     return count;
 }
 
+/* Sizes and addresses often come in whole pages or words. */
+static uint64_t find_alignment(const struct column *column)
+{
+    uint64_t bits = 0;
+    size_t gains = 0;
+    ARRAY_EACH (difference, column->differences) {
+        bits |= (uint64_t)*difference;
+        gains += *difference < INT8_MIN || *difference > INT8_MAX;
+    }
+    const uint64_t alignment = bits & -bits;
+    return alignment > 1 && gains >= LEAST_ALIGNED_VALUES ? alignment << TICK_SHIFT : 0;
+}
+
+/* Three fifths of the differences must be whole ticks. Most columns soon have too many misses. */
+static bool counts_ticks(const struct column *column, uint64_t tick)
+{
+    const size_t count = column->differences.count;
+    const size_t least_hits = 5 + count * 3 / 5;
+    size_t misses = 0;
+    for (size_t i = 0; i < count && misses + least_hits <= count; i++) {
+        const int64_t ns = column->differences.items[i];
+        int64_t slip = 0;
+        misses += ns == 0 || count_ticks(ns, tick, &slip) == 0 || slip < -MAX_SLIP_NS ||
+                  slip > MAX_SLIP_NS;
+    }
+    return misses + least_hits <= count;
+}
+
 static uint64_t find_tick(const struct column *column)
 {
     for (size_t i = 0; column->phase == 0 && i < COUNT_OF(counter_hz); i++) {
         const uint64_t tick = ((uint64_t)NS_PER_S << TICK_SHIFT) / counter_hz[i];
-        size_t hits = 0;
-        ARRAY_EACH (ns, column->differences) {
-            int64_t slip = 0;
-            hits +=
-                count_ticks(*ns, tick, &slip) != 0 && slip >= -MAX_SLIP_NS && slip <= MAX_SLIP_NS;
-        }
-        if (hits > 4 + column->differences.count * 3 / 5)
+        if (counts_ticks(column, tick))
             return tick;
     }
-    return 0;
+    return find_alignment(column);
 }
 
 static void write_differences(struct column *column)

@@ -5,8 +5,8 @@
 #include "storage/codec/columnar.h"
 #include "storage/codec/format.h"
 
-/* Both the inflated page and the rows have this much room after them, so that a short literal is
- * one copy of a fixed size, and a number can be written before its size is known. */
+/* The inflated page, the literals and the rows have this much room after them, so that a short
+ * literal is one copy of a fixed size, and a number can be written before its size is known. */
 #define SLACK_BYTES ((size_t)32)
 
 struct column {
@@ -18,7 +18,8 @@ struct column {
     enum mode mode;
 };
 
-/* A part of a pattern: literal bytes, and then an action. */
+/* A part of a pattern: literal bytes, and then an action. The literal before an open ends with room
+ * for the length. */
 struct step {
     const uint8_t *literal;
     uint32_t literal_size;
@@ -42,6 +43,7 @@ struct lane {
 
 struct decoder {
     struct buffer inflated;
+    struct buffer literals; /* of the steps, which point into it, so it is reserved once */
     ARRAY(struct column) columns;
     ARRAY(struct step) steps;
     ARRAY(struct lane) lanes;
@@ -50,7 +52,7 @@ struct decoder {
     uint64_t now;
 };
 
-static bool take(struct bytes *input, uint64_t size, struct bytes *taken)
+static inline bool take(struct bytes *input, uint64_t size, struct bytes *taken)
 {
     if (size > input->size)
         return false;
@@ -58,10 +60,19 @@ static bool take(struct bytes *input, uint64_t size, struct bytes *taken)
     return true;
 }
 
-static bool take_section(struct bytes *input, struct bytes *section)
+static inline bool take_section(struct bytes *input, struct bytes *section)
 {
     uint64_t size = 0;
     return scan_varint(input, &size) && take(input, size, section);
+}
+
+static inline uint8_t *copy_bytes(struct bytes bytes, uint8_t *at)
+{
+    if (bytes.size <= SLACK_BYTES)
+        memcpy(at, bytes.data, SLACK_BYTES);
+    else
+        memcpy(at, bytes.data, bytes.size);
+    return at + bytes.size;
 }
 
 static bool inflate_frames(struct bytes page, size_t limit, struct buffer *out)
@@ -114,36 +125,69 @@ static void connect_column(struct decoder *decoder, struct step *step, size_t in
     step->history = (uint32_t)(history - decoder->histories.values);
 }
 
+static inline uint32_t padded_varint(uint64_t value)
+{
+    return (uint32_t)(0x808080 | (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000) |
+                      (value << 3 & 0x7f000000));
+}
+
+/* Returns the end of the measured bytes, which move if their length is long. */
+static inline uint8_t *write_length(const struct step *opener, uint8_t *at)
+{
+    const size_t size = (size_t)(at - opener->measured);
+    if (opener->action == ACTION_OPEN)
+        return encode_length_before(opener->measured, size);
+    const uint32_t length = htole32(padded_varint(size));
+    memcpy(opener->measured - PADDED_BYTES, &length, sizeof length);
+    return at;
+}
+
+/* A length with no hole within it is measured once, here, and joins the literals around it. */
 static bool read_pattern(struct decoder *decoder, struct bytes *input)
 {
     size_t openers[MAX_OPEN_LENGTHS];
     size_t depth = 0;
+    uint8_t *at = decoder->literals.data + decoder->literals.size;
+    const uint8_t *literal = at;
     for (uint64_t action = ACTION_FILL; action != ACTION_END;) {
-        struct bytes literal;
-        if (!take_section(input, &literal) || !scan_varint(input, &action) ||
+        struct bytes bytes;
+        if (!take_section(input, &bytes) || !scan_varint(input, &action) ||
             action >= ACTION_FILL + decoder->columns.count)
             return false;
-        struct step step = {.literal = literal.data,
-                            .literal_size = (uint32_t)literal.size,
-                            .action = (enum action)MIN(action, ACTION_FILL)};
+        at = copy_bytes(bytes, at);
+        if (action == ACTION_CLOSE && depth == 0)
+            return false;
+        if (action == ACTION_CLOSE && openers[--depth] + 1 == decoder->steps.count) {
+            const struct step *opener = &decoder->steps.items[--decoder->steps.count];
+            at = write_length(opener, at);
+            literal = opener->literal;
+            continue;
+        }
+        ARRAY_PUSH(decoder->steps, (struct step){0});
+        struct step *step = &ARRAY_LAST(decoder->steps);
         if (action >= ACTION_FILL) {
-            connect_column(decoder, &step, action - ACTION_FILL);
+            connect_column(decoder, step, action - ACTION_FILL);
         } else if (action == ACTION_CLOSE) {
-            if (depth == 0)
-                return false;
-            step.opener = decoder->steps.count - openers[--depth];
+            step->opener = decoder->steps.count - 1 - openers[depth];
         } else if (action != ACTION_END) {
             if (depth == MAX_OPEN_LENGTHS)
                 return false;
-            openers[depth++] = decoder->steps.count;
+            openers[depth++] = decoder->steps.count - 1;
+            at = step->measured = at + (action == ACTION_OPEN ? 1 : PADDED_BYTES);
         }
-        ARRAY_PUSH(decoder->steps, step);
+        step->action = (enum action)MIN(action, ACTION_FILL);
+        step->literal = literal;
+        step->literal_size = (uint32_t)(at - literal);
+        literal = at;
     }
+    buffer_commit(&decoder->literals, at);
     return depth == 0;
 }
 
 static bool read_lanes(struct decoder *decoder, struct bytes *input)
 {
+    /* A step takes two bytes besides its literal, and adds at most four for a length. */
+    buffer_reserve(&decoder->literals, 2 * input->size + SLACK_BYTES);
     uint64_t count = 0;
     bool ok = scan_varint(input, &count);
     while (ok && decoder->lanes.count < count) {
@@ -159,12 +203,6 @@ static bool read_lanes(struct decoder *decoder, struct bytes *input)
     ARRAY_EACH (lane, decoder->lanes)
         ok = ok && take_section(input, &lane->choices);
     return ok && take_section(input, &decoder->order);
-}
-
-static inline uint32_t padded_varint(uint64_t value)
-{
-    return (uint32_t)(0x808080 | (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000) |
-                      (value << 3 & 0x7f000000));
 }
 
 static inline uint8_t *spell(uint8_t *at, enum spelling spelling, uint64_t value, uint64_t now)
@@ -193,7 +231,7 @@ static inline bool read_difference(struct column *column, uint64_t *difference)
     return true;
 }
 
-/* The next four return the end of what they wrote at `at`, or NULL. A number may run past the end
+/* The next three return the end of what they wrote at `at`, or NULL. A number may run past the end
  * of the rows, into the slack, and the literal that always follows it then fails. */
 
 static inline uint8_t *write_number(struct decoder *decoder, struct step *step, uint8_t *at)
@@ -215,23 +253,7 @@ static inline uint8_t *write_number(struct decoder *decoder, struct step *step, 
 
 static inline uint8_t *write_bytes(struct bytes bytes, uint8_t *at, const uint8_t *end)
 {
-    if ((ptrdiff_t)bytes.size > end - at)
-        return NULL;
-    if (bytes.size <= SLACK_BYTES)
-        memcpy(at, bytes.data, SLACK_BYTES);
-    else
-        memcpy(at, bytes.data, bytes.size);
-    return at + bytes.size;
-}
-
-static inline uint8_t *write_length(const struct step *opener, uint8_t *at)
-{
-    const size_t size = (size_t)(at - opener->measured);
-    if (opener->action == ACTION_OPEN)
-        return encode_length_before(opener->measured, size);
-    const uint32_t length = htole32(padded_varint(size));
-    memcpy(opener->measured - PADDED_BYTES, &length, sizeof length);
-    return at;
+    return (ptrdiff_t)bytes.size > end - at ? NULL : copy_bytes(bytes, at);
 }
 
 static inline uint8_t *write_piece(struct decoder *decoder, struct step *step, uint8_t *at,
@@ -244,7 +266,7 @@ static inline uint8_t *write_piece(struct decoder *decoder, struct step *step, u
         if (step->action == ACTION_CLOSE)
             at = write_length(step - step->opener, at);
         else if (step->action != ACTION_FILL)
-            at = step->measured = at + (step->action == ACTION_OPEN ? 1 : PADDED_BYTES);
+            step->measured = at;
         else if (step->column->spelling != SPELL_TEXT)
             at = write_number(decoder, step, at);
         else
@@ -286,6 +308,7 @@ bool columnar_decode(struct bytes page, size_t plain_size, struct buffer *rows)
         rows->size = ok ? plain_size : 0;
     }
     buffer_free(&decoder.inflated);
+    buffer_free(&decoder.literals);
     ARRAY_EACH (lane, decoder.lanes)
         ARRAY_FREE(lane->patterns);
     ARRAY_FREE(decoder.lanes);

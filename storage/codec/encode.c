@@ -1,22 +1,22 @@
-/* Runs the encoder's steps, lays out what they found, and compresses it. */
-#include "protocol/base/compress.h"
+/* Runs the encoder's steps, and lays out what they found. */
 #include "storage/codec/columnar.h"
 #include "storage/codec/columns.h"
 
+/* A cut lets zstd change its entropy tables, which pays if enough bytes have come since the last.
+ * That takes few between the parts of a page, more between fields, and most within a field. */
+#define PART_CUT_BYTES 200
+#define FIELD_CUT_BYTES 2000
+#define COLUMN_CUT_BYTES (16 * KIB)
+
 static const struct style {
     size_t list_bytes;
-    bool divides_by_value;
-    int level;
+    enum grouping grouping;
+    bool cuts_columns; /* not if they repeat so much that few of their bytes need the tables */
 } styles[STYLE_COUNT] = {
-    [STYLE_EVENTS] = {16 * KIB, true, 18},
-    [STYLE_TABLES] = {256, false, 19},
-    [STYLE_SNAPSHOTS] = {SIZE_MAX, true, 19},
+    [STYLE_EVENTS] = {4 * KIB, BY_VALUES, true},
+    [STYLE_TABLES] = {256, BY_STRUCTURE, false},
+    [STYLE_SNAPSHOTS] = {SIZE_MAX, BY_STRUCTURE, false},
 };
-
-/* Each frame has its own entropy tables, so unlike bytes do better in separate frames, if there
- * are enough of them to pay for the tables. Like bytes need more before that holds. */
-#define UNLIKE_FRAME_BYTES (8 * KIB)
-#define LIKE_FRAME_BYTES (16 * KIB)
 
 struct encoder {
     const struct style *style;
@@ -24,8 +24,8 @@ struct encoder {
     struct patterns patterns;
     struct columns columns;
     ARRAY(struct column *) sorted;
-    struct buffer plain; /* of the next frame. Frames are read as one run, so may end anywhere */
-    struct buffer *out;
+    struct draft *draft;
+    struct buffer *out; /* its contents */
 };
 
 struct lane {
@@ -34,18 +34,7 @@ struct lane {
     uint32_t pattern_count;
 };
 
-static void end_frame(struct encoder *encoder, size_t least_bytes)
-{
-    if (encoder->plain.size < least_bytes)
-        return;
-    struct buffer frame = {0};
-    compress_frame(buffer_bytes(&encoder->plain), encoder->style->level, &frame);
-    section_write(encoder->out, buffer_bytes(&frame));
-    buffer_free(&frame);
-    encoder->plain.size = 0;
-}
-
-/* By field and then by mean cost, so that columns with like values share a frame. */
+/* By field and then by mean cost, so that columns with like values share tables. */
 static int compare_columns(const void *a, const void *b)
 {
     const struct column *x = *(struct column *const *)a;
@@ -62,21 +51,21 @@ static void describe_columns(struct encoder *encoder)
     MAP_EACH (column, encoder->columns.columns)
         ARRAY_PUSH(encoder->sorted, column);
     ARRAY_SORT(encoder->sorted, compare_columns);
-    encode_varint(&encoder->plain, encoder->sorted.count);
+    encode_varint(encoder->out, encoder->sorted.count);
     ARRAY_EACH (each, encoder->sorted) {
         struct column *column = *each;
         column->number = (uint32_t)(each - encoder->sorted.items);
-        encode_varint(&encoder->plain, column->spelling * MODE_COUNT + column->mode);
-        encode_varint(&encoder->plain, column->field);
-        encode_varint(&encoder->plain, column->phase);
-        encode_varint(&encoder->plain, column->tick);
+        encode_varint(encoder->out, column->spelling * MODE_COUNT + column->mode);
+        encode_varint(encoder->out, column->field);
+        encode_varint(encoder->out, column->phase);
+        encode_varint(encoder->out, column->tick);
         for (enum part part = 0; part < PART_COUNT; part++)
-            encode_varint(&encoder->plain, column->parts[part].size);
+            encode_varint(encoder->out, column->parts[part].size);
     }
-    end_frame(encoder, UNLIKE_FRAME_BYTES);
+    draft_cut(encoder->draft, PART_CUT_BYTES);
 }
 
-/* A field's tails stay in one frame, where values that come back can be matched. */
+/* A field's tails are too much alike to gain from a cut. */
 static void write_part(struct encoder *encoder, enum part part)
 {
     uint32_t field = 0;
@@ -84,14 +73,14 @@ static void write_part(struct encoder *encoder, enum part part)
         const struct bytes bytes = buffer_bytes(&(*each)->parts[part]);
         if (bytes.size == 0)
             continue;
-        if ((*each)->field != field || (part != PART_TAILS && bytes.size >= LIKE_FRAME_BYTES))
-            end_frame(encoder, UNLIKE_FRAME_BYTES);
-        else if (part != PART_TAILS)
-            end_frame(encoder, LIKE_FRAME_BYTES);
-        buffer_append(&encoder->plain, bytes);
+        const bool is_new_field = (*each)->field != field;
+        const bool is_unlike = is_new_field || bytes.size >= COLUMN_CUT_BYTES;
+        if (encoder->style->cuts_columns && (is_new_field || part != PART_TAILS))
+            draft_cut(encoder->draft, is_unlike ? FIELD_CUT_BYTES : COLUMN_CUT_BYTES);
+        buffer_append(encoder->out, bytes);
         field = (*each)->field;
     }
-    end_frame(encoder, UNLIKE_FRAME_BYTES);
+    draft_cut(encoder->draft, PART_CUT_BYTES);
 }
 
 /* A pattern that is being written from its example. */
@@ -139,7 +128,7 @@ static void write_pattern(const struct encoder *encoder, const struct pattern *p
 
 static void move_section(struct encoder *encoder, struct buffer *section)
 {
-    section_write(&encoder->plain, buffer_bytes(section));
+    section_write(encoder->out, buffer_bytes(section));
     buffer_free(section);
 }
 
@@ -159,32 +148,40 @@ static void write_lanes(struct encoder *encoder)
             write_pattern(encoder, pattern, &lane->patterns);
         }
     }
-    encode_varint(&encoder->plain, lane_count);
+    encode_varint(encoder->out, lane_count);
     for (uint32_t i = 0; i < lane_count; i++)
         move_section(encoder, &lanes[i].patterns);
-    end_frame(encoder, UNLIKE_FRAME_BYTES);
+    draft_cut(encoder->draft, PART_CUT_BYTES);
     for (uint32_t i = 0; i < lane_count; i++)
         move_section(encoder, &lanes[i].choices);
-    end_frame(encoder, UNLIKE_FRAME_BYTES);
+    draft_cut(encoder->draft, PART_CUT_BYTES);
     move_section(encoder, &order);
     free(lanes);
 }
 
-void columnar_encode(struct bytes rows, enum columnar_style style, struct buffer *out)
+struct draft columnar_draft(struct bytes rows, enum columnar_style style)
 {
-    struct encoder encoder = {.style = &styles[style], .out = out};
+    struct draft draft = {0};
+    struct encoder encoder = {.style = &styles[style], .draft = &draft, .out = &draft.contents};
     encoder.tokens = tokens_find(rows, encoder.style->list_bytes);
-    encoder.patterns = patterns_find(&encoder.tokens, encoder.style->divides_by_value);
+    encoder.patterns = patterns_find(&encoder.tokens, encoder.style->grouping);
     encoder.columns = columns_fill(&encoder.tokens, &encoder.patterns);
     describe_columns(&encoder);
     for (enum part part = 0; part < PART_COUNT; part++)
         write_part(&encoder, part);
     write_lanes(&encoder);
-    end_frame(&encoder, 1);
 
-    buffer_free(&encoder.plain);
     ARRAY_FREE(encoder.sorted);
     columns_free(&encoder.columns);
     patterns_free(&encoder.patterns);
     tokens_free(&encoder.tokens);
+    return draft;
+}
+
+void columnar_write(const struct draft *draft, int level, struct buffer *out)
+{
+    struct buffer frame = {0};
+    draft_compress(draft, level, &frame);
+    section_write(out, buffer_bytes(&frame));
+    buffer_free(&frame);
 }

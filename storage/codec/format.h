@@ -57,12 +57,11 @@ struct history {
 static inline uint64_t predict(enum mode mode, uint64_t last_in_hole, const struct history *history,
                                uint64_t now)
 {
-    const uint64_t expected[MODE_COUNT] = {
-        [MODE_HOLE] = last_in_hole,
-        [MODE_FIELD] = history->value,
-        [MODE_CLOCKED] = history->value + (now - history->time),
-    };
-    return expected[mode];
+    if (mode == MODE_PLAIN)
+        return 0;
+    if (mode == MODE_HOLE)
+        return last_in_hole;
+    return mode == MODE_FIELD ? history->value : history->value + (now - history->time);
 }
 
 /* Notes a hole's value. A row's time also sets the clock. */

@@ -27,6 +27,7 @@ struct group {
 
 struct grouper {
     struct tokens *tokens;
+    enum grouping grouping;
     struct patterns found;
     ARRAY(struct group) pending;
     MAP(uint32_t) uses; /* by value */
@@ -100,10 +101,12 @@ static bool key_by_value(struct grouper *grouper, struct group group)
 }
 
 /* Times are never literal, since they set the decoder's clock. */
-static bool is_hole(const struct tokens *tokens, struct group group, uint32_t position)
+static bool is_hole(const struct grouper *grouper, struct group group, uint32_t position)
 {
-    return token_of(tokens, group.members, position)->spelling == SPELL_TIME ||
-           !is_constant(tokens, group, position);
+    const struct token *token = token_of(grouper->tokens, group.members, position);
+    return token->spelling == SPELL_TIME ||
+           (token->is_length && grouper->grouping == BY_STRUCTURE) ||
+           !is_constant(grouper->tokens, group, position);
 }
 
 static void add_pattern(struct grouper *grouper, struct group group)
@@ -114,7 +117,7 @@ static void add_pattern(struct grouper *grouper, struct group group)
                               .uses = group.count,
                               .first_hole = (uint32_t)found->holes.count};
     for (uint32_t position = 0; position < pattern.example->token_count; position++)
-        if (is_hole(tokens, group, position))
+        if (is_hole(grouper, group, position))
             ARRAY_PUSH(found->holes, (struct hole){.position = position});
     pattern.end_hole = (uint32_t)found->holes.count;
     for (uint32_t i = 0; i < group.count; i++)
@@ -139,9 +142,9 @@ static void refine(struct grouper *grouper, struct group group)
     add_pattern(grouper, group);
 }
 
-struct patterns patterns_find(struct tokens *tokens, bool divides_by_value)
+struct patterns patterns_find(struct tokens *tokens, enum grouping grouping)
 {
-    struct grouper grouper = {.tokens = tokens};
+    struct grouper grouper = {.tokens = tokens, .grouping = grouping};
     const uint32_t count = (uint32_t)tokens->pieces.count;
     struct member *members = memory_zeroed(count, sizeof *members);
     for (uint32_t i = 0; i < count; i++) {
@@ -151,7 +154,7 @@ struct patterns patterns_find(struct tokens *tokens, bool divides_by_value)
     divide(&grouper, (struct group){members, count, 0});
     while (grouper.pending.count > 0) {
         const struct group group = grouper.pending.items[--grouper.pending.count];
-        if (divides_by_value)
+        if (grouping == BY_VALUES)
             refine(&grouper, group);
         else
             add_pattern(&grouper, group);

@@ -24,7 +24,13 @@ struct patterns {
     ARRAY(struct hole) holes;
 };
 
-/* Sets the `pattern` of every piece. The result points into `tokens`. Unless it
- * `divides_by_value`, each structure is one pattern. */
-struct patterns patterns_find(struct tokens *tokens, bool divides_by_value);
+enum grouping {
+    BY_VALUES, /* what a pattern's pieces have in common is literal, even a length */
+    /* Each structure is one pattern, and all lengths are left to the decoder. Large patterns that
+     * are nearly alike then compress better, but take longer to read. */
+    BY_STRUCTURE
+};
+
+/* Sets the `pattern` of every piece. The result points into `tokens`. */
+struct patterns patterns_find(struct tokens *tokens, enum grouping grouping);
 void patterns_free(struct patterns *patterns);

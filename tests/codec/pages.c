@@ -1,4 +1,5 @@
 #include "storage/block/codec.h"
+#include "storage/block/rows.h"
 #include "storage/codec/columnar.h"
 #include "storage/codec/format.h"
 #include "tests/codec/samples.h"
@@ -76,6 +77,21 @@ DEFINE_TEST(a_damaged_page_gives_the_stated_size_or_nothing)
     for_each_seed(60, survives_damage);
 }
 
+DEFINE_TEST(the_frames_of_a_page_may_end_anywhere)
+{
+    const struct bytes rows = sample_bundles(&(struct random){1}, 2);
+    const struct bytes contents = page_contents(round_trip(rows));
+    struct buffer *page = scope_buffer();
+    struct buffer *decoded = scope_buffer();
+    for (size_t size = 1; size < contents.size; size++) {
+        struct bytes rest = contents;
+        buffer_assign(page, page_holding(bytes_take(&rest, size)));
+        buffer_append(page, page_holding(rest));
+        assert_true(columnar_decode(buffer_bytes(page), rows.size, decoded));
+        assert_same_bytes(buffer_bytes(decoded), rows);
+    }
+}
+
 /* Written from docs/codec.md, so that stored pages go on decoding whatever the encoder becomes. */
 DEFINE_TEST(a_page_made_by_hand_decodes)
 {
@@ -141,6 +157,20 @@ DEFINE_TEST(lengths_are_measured_and_must_pair)
     }
 }
 
+DEFINE_TEST(lengths_with_no_hole_within_are_measured_too)
+{
+    const struct bytes beside =
+        BYTES("\x01<\x01\x01[\x02\x02xy\x03\x01]\x04\x00\x01\x00\x03\x00\x03\x01>\x00");
+    assert_same_bytes(fill(beside, BYTES("hi"), 14), BYTES("<\x0b[\x82\x80\x80\x00xy]hi\x00>"));
+    struct buffer *pattern = scope_buffer();
+    struct buffer *rows = scope_buffer();
+    buffer_append(pattern, BYTES("\x00\x01\x00\x01"));
+    buffer_printf(pattern, "\x7f%127s\x03", "x");
+    buffer_append(pattern, BYTES("\x00\x03\x01>\x00"));
+    buffer_printf(rows, "\x80\x01\x7f%127s>", "x");
+    assert_same_bytes(fill(buffer_bytes(pattern), BYTES(""), rows->size), buffer_bytes(rows));
+}
+
 /* Each event holds 4 random bits. Its thread time, type and name follow from what came before. */
 DEFINE_TEST(track_events_cost_little_more_than_their_random_bits)
 {
@@ -155,6 +185,64 @@ DEFINE_TEST(times_from_a_hardware_counter_cost_only_their_ticks)
     const size_t count = 500 * (size_t)40;
     const struct bytes page = round_trip(sample_bundles(&(struct random){1}, 500));
     assert_in_range(8 * page.size, 5 * count, 8 * count);
+}
+
+/* Rows of `copies` fields that all hold the same 16 random bits, times `unit`. */
+static struct bytes random_numbers(size_t count, uint32_t copies, uint64_t unit)
+{
+    struct random random = {1};
+    struct buffer *rows = scope_buffer();
+    struct buffer *body = scope_buffer();
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t value = unit * random_below(&random, 1 << 16);
+        body->size = 0;
+        for (uint32_t number = 1; number <= copies; number++)
+            encode_uint(body, number, value);
+        const struct record record = record_at(RECORD_TRACK_EVENT, 0, buffer_bytes(body));
+        row_write(rows, &record, 0);
+    }
+    return buffer_bytes(rows);
+}
+
+DEFINE_TEST(aligned_values_cost_nothing_for_their_low_bits)
+{
+    const size_t count = 20000;
+    const struct bytes page = round_trip(random_numbers(count, 1, 16));
+    assert_in_range(8 * page.size, 15 * count, 17 * count);
+}
+
+DEFINE_TEST(fields_that_repeat_each_other_are_stored_once)
+{
+    const size_t count = 20000;
+    const struct bytes page = round_trip(random_numbers(count, 3, 1));
+    assert_in_range(8 * page.size, 15 * count, 17 * count);
+}
+
+/* Each row has a structure of its own, and a text of random size within `depth` messages. */
+static size_t size_of_snapshots(size_t count, size_t depth)
+{
+    struct random random = {1};
+    struct buffer *rows = scope_buffer();
+    struct buffer *body = scope_buffer();
+    for (uint32_t i = 0; i < count; i++) {
+        size_t marks[MAX_OPEN_LENGTHS] = {0};
+        body->size = 0;
+        for (size_t level = 0; level < depth; level++)
+            marks[level] = encode_begin(body, 1);
+        encode_bytes(body, 2 + i, bytes_of(format("%*s", (int)random_below(&random, 256), "")));
+        for (size_t level = depth; level > 0; level--)
+            encode_end(body, marks[level - 1]);
+        const struct record record = record_at(RECORD_TRACK_EVENT, 0, buffer_bytes(body));
+        row_write(rows, &record, 0);
+    }
+    return round_trip_in(buffer_bytes(rows), STYLE_SNAPSHOTS).size;
+}
+
+/* Fifteen more lengths in each row cost less than a byte between them. */
+DEFINE_TEST(snapshots_pay_nothing_for_the_lengths_of_their_messages)
+{
+    const size_t count = 300;
+    assert_in_range(size_of_snapshots(count, 16), count, size_of_snapshots(count, 1) + count);
 }
 
 static enum codec codec_for(struct bytes rows, enum effort effort)
@@ -186,10 +274,15 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(any_rows_come_back_byte_for_byte),
         TEST(a_damaged_page_gives_the_stated_size_or_nothing),
+        TEST(the_frames_of_a_page_may_end_anywhere),
         TEST(a_page_made_by_hand_decodes),
         TEST(lengths_are_measured_and_must_pair),
+        TEST(lengths_with_no_hole_within_are_measured_too),
         TEST(track_events_cost_little_more_than_their_random_bits),
         TEST(times_from_a_hardware_counter_cost_only_their_ticks),
+        TEST(aligned_values_cost_nothing_for_their_low_bits),
+        TEST(fields_that_repeat_each_other_are_stored_once),
+        TEST(snapshots_pay_nothing_for_the_lengths_of_their_messages),
         TEST(a_page_is_columnar_only_where_that_pays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,6 +140,13 @@ struct bytes sample_oddities(struct random *random, size_t count)
     return buffer_bytes(rows);
 }
 
+void columnar_encode(struct bytes rows, enum columnar_style style, struct buffer *out)
+{
+    struct draft draft = columnar_draft(rows, style);
+    columnar_write(&draft, 18, out);
+    draft_free(&draft);
+}
+
 struct bytes page_contents(struct bytes page)
 {
     struct buffer *contents = scope_buffer();
