@@ -21,7 +21,7 @@ const char *buffer_string(struct buffer *buffer);
 /* Makes room for `extra` bytes and returns it. The caller adds what it used to `size`. */
 static inline uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)
 {
-    if (!buffer->data || buffer->capacity - buffer->size < extra)
+    if (!LIKELY(buffer->capacity - buffer->size >= extra && (extra > 0 || buffer->data)))
         buffer_grow(buffer, extra);
     return buffer->data + buffer->size;
 }

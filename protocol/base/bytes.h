@@ -16,6 +16,8 @@ struct bytes {
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 static inline struct bytes bytes_of(const char *text)
@@ -59,6 +61,33 @@ static inline struct bytes bytes_split(struct bytes *bytes, char separator)
     return front;
 }
 
+/* Returns the end of the copy. Most runs are so short that a call to memcpy() would cost more than
+ * the copying, so these are two moves that overlap. */
+ALWAYS_INLINE uint8_t *bytes_copy(uint8_t *to, struct bytes from)
+{
+    const size_t size = from.size;
+    if (size > 64) {
+        memcpy(to, from.data, size);
+    } else if (size > 32) {
+        memcpy(to, from.data, 32);
+        memcpy(to + size - 32, from.data + size - 32, 32);
+    } else if (size >= 16) {
+        memcpy(to, from.data, 16);
+        memcpy(to + size - 16, from.data + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(to, from.data, 8);
+        memcpy(to + size - 8, from.data + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from.data, 4);
+        memcpy(to + size - 4, from.data + size - 4, 4);
+    } else if (size > 0) {
+        to[0] = from.data[0];
+        to[size / 2] = from.data[size / 2];
+        to[size - 1] = from.data[size - 1];
+    }
+    return to + size;
+}
+
 /* For looking at eight bytes at once, as a little-endian word. The lowest bit of a result that is
  * set lies in the first byte that passes the test. */
 #define EVERY_BYTE UINT64_C(0x0101010101010101)
@@ -78,6 +107,22 @@ static inline uint64_t word_load(const uint8_t *at)
     uint64_t word = 0;
     memcpy(&word, at, sizeof word);
     return le64toh(word);
+}
+
+/* Up to eight bytes, with zeroes after them. */
+static inline uint64_t word_of_short(struct bytes bytes)
+{
+    const size_t size = bytes.size;
+    if (size >= 4) {
+        uint32_t ends[2];
+        memcpy(&ends[0], bytes.data, 4);
+        memcpy(&ends[1], bytes.data + size - 4, 4);
+        return le32toh(ends[0]) | (uint64_t)le32toh(ends[1]) << 8 * (size - 4);
+    }
+    if (size == 0)
+        return 0;
+    return bytes.data[0] | (uint64_t)bytes.data[size / 2] << 8 * (size / 2) |
+           (uint64_t)bytes.data[size - 1] << 8 * (size - 1);
 }
 
 /* Times come from devices, so arithmetic on them must be defined for every value. */

@@ -5,6 +5,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* The compiler makes these of whatever vector instructions the processor has. */
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
+typedef int8_t signed_vector __attribute__((vector_size(16)));
+typedef uint64_t word_vector __attribute__((vector_size(16)));
+
+static inline byte_vector vector_load(const uint8_t *at)
+{
+    byte_vector bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
+}
+
+static inline bool vector_is_zero(byte_vector bytes)
+{
+    const word_vector words = (word_vector)bytes;
+    return (words[0] | words[1]) == 0;
+}
+
 static const char hex_digits[] = "0123456789abcdef";
 
 size_t text_character_size(struct bytes text)
@@ -34,6 +52,12 @@ static inline uint64_t find_unplain(uint64_t word)
 {
     return word_bytes_below(word, ' ') | word_bytes_equal(word, '"') |
            word_bytes_equal(word, '\\') | ((word | (word + EVERY_BYTE)) & EVERY_BYTE << 7);
+}
+
+static inline byte_vector vector_find_unplain(byte_vector bytes)
+{
+    const signed_vector next = (signed_vector)(bytes + 1); /* negative from 0x7f up */
+    return (byte_vector)((next <= ' ') | (bytes == '"') | (bytes == '\\'));
 }
 
 /* How many bytes at the front are printable ASCII that JSON takes as it is. */
@@ -108,7 +132,7 @@ static void append_json_character(struct buffer *out, struct bytes *text)
     }
 }
 
-void text_append_json(struct buffer *out, struct bytes text)
+static void append_escaped(struct buffer *out, struct bytes text)
 {
     buffer_append_byte(out, '"');
     while (text.size > 0) {
@@ -119,6 +143,43 @@ void text_append_json(struct buffer *out, struct bytes text)
     buffer_append_byte(out, '"');
 }
 
+/* Copies sixteen bytes, and marks those that JSON does not take as they are. */
+static inline byte_vector copy_vector(uint8_t *to, const uint8_t *from)
+{
+    const byte_vector bytes = vector_load(from);
+    memcpy(to, &bytes, sizeof bytes);
+    return vector_find_unplain(bytes);
+}
+
+/* Copies the text, and returns whether JSON takes it as it is. Its two ends may overlap. */
+static inline bool copy_plain(uint8_t *to, struct bytes text)
+{
+    const size_t size = text.size;
+    if (size >= sizeof(byte_vector)) {
+        const size_t last = size - sizeof(byte_vector);
+        byte_vector found = copy_vector(to + last, text.data + last);
+        for (size_t i = 0; i < last; i += sizeof found)
+            found |= copy_vector(to + i, text.data + i);
+        return vector_is_zero(found);
+    }
+    bytes_copy(to, text);
+    if (size >= 8)
+        return vector_is_zero(vector_find_unplain(
+            (byte_vector)(word_vector){word_load(text.data), word_load(text.data + size - 8)}));
+    return find_unplain(word_of_short(text) | EVERY_BYTE * ' ' << 8 * size) == 0;
+}
+
+void text_append_json(struct buffer *out, struct bytes text)
+{
+    uint8_t *const quote = buffer_reserve(out, text.size + 2);
+    if (!LIKELY(copy_plain(quote + 1, text))) {
+        append_escaped(out, text);
+        return;
+    }
+    quote[0] = quote[text.size + 1] = '"';
+    out->size += text.size + 2;
+}
+
 void text_append_hex(struct buffer *out, struct bytes bytes)
 {
     for (size_t i = 0; i < bytes.size; i++) {
@@ -127,37 +188,53 @@ void text_append_hex(struct buffer *out, struct bytes bytes)
     }
 }
 
-/* The eight decimal digits of `value`, one in each byte, the first lowest. Each step halves every
- * group of digits at once, dividing by a multiplication. */
-static inline uint64_t spread_digits(uint32_t value)
+/* The three digits of each number below 1,000, in four bytes. */
+#define TRIPLES_1(a) a "0", a "1", a "2", a "3", a "4", a "5", a "6", a "7", a "8", a "9"
+#define TRIPLES_2(a)                                                                               \
+    TRIPLES_1(a "0"), TRIPLES_1(a "1"), TRIPLES_1(a "2"), TRIPLES_1(a "3"), TRIPLES_1(a "4"),      \
+        TRIPLES_1(a "5"), TRIPLES_1(a "6"), TRIPLES_1(a "7"), TRIPLES_1(a "8"), TRIPLES_1(a "9")
+const char text_triples[1000][4] = {
+    TRIPLES_2("0"), TRIPLES_2("1"), TRIPLES_2("2"), TRIPLES_2("3"), TRIPLES_2("4"),
+    TRIPLES_2("5"), TRIPLES_2("6"), TRIPLES_2("7"), TRIPLES_2("8"), TRIPLES_2("9"),
+};
+
+static inline uint8_t *put_leading(uint8_t *at, uint32_t value)
 {
-    const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-    const uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
-    const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
-    const uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
-    return tens | (twos - tens * 10) << 8;
+    const unsigned zeroes = (unsigned)(value < 100) + (unsigned)(value < 10);
+    uint32_t digits = 0;
+    memcpy(&digits, text_triples[value], sizeof digits);
+    digits = htole32(le32toh(digits) >> 8 * zeroes);
+    memcpy(at, &digits, sizeof digits);
+    return at + 3 - zeroes;
 }
 
-static inline uint8_t *put_digits(uint8_t *at, uint32_t value, bool is_padded)
+static inline uint8_t *put_small(uint8_t *at, uint32_t value)
 {
-    const uint64_t digits = spread_digits(value);
-    const unsigned zeroes =
-        is_padded ? 0 : (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
-    const uint64_t text = htole64((digits + EVERY_BYTE * '0') >> 8 * zeroes);
-    memcpy(at, &text, sizeof text);
-    return at + sizeof text - zeroes;
+    if (value < 1000)
+        return put_leading(at, value);
+    const uint32_t thousands = value / 1000;
+    at = thousands < 1000 ? put_leading(at, thousands)
+                          : text_put_triple(put_leading(at, thousands / 1000), thousands % 1000);
+    return text_put_triple(at, value % 1000);
+}
+
+static inline uint8_t *put_nine(uint8_t *at, uint32_t value)
+{
+    at = text_put_triple(at, value / 1000000);
+    return text_put_triple(text_put_triple(at, value / 1000 % 1000), value % 1000);
 }
 
 /* Every JSON event holds several long numbers, and printf would be most of its cost. */
-void text_append_unsigned(struct buffer *out, uint64_t value)
+uint8_t *text_put_unsigned(uint8_t *at, uint64_t value)
 {
-    const uint64_t group = 100000000;
-    uint8_t *at = buffer_reserve(out, 3 * sizeof value);
-    if (value >= group * group)
-        at = put_digits(at, (uint32_t)(value / group / group), false);
-    if (value >= group)
-        at = put_digits(at, (uint32_t)(value / group % group), value >= group * group);
-    buffer_commit(out, put_digits(at, (uint32_t)(value % group), value >= group));
+    const uint64_t billion = 1000000000;
+    if (value < billion)
+        return put_small(at, (uint32_t)value);
+    const uint64_t billions = value / billion;
+    at = billions < billion ? put_small(at, (uint32_t)billions)
+                            : put_nine(put_leading(at, (uint32_t)(billions / billion)),
+                                       (uint32_t)(billions % billion));
+    return put_nine(at, (uint32_t)(value % billion));
 }
 
 void text_append_padded(struct buffer *out, uint64_t value, size_t width, char padding)
@@ -168,13 +245,6 @@ void text_append_padded(struct buffer *out, uint64_t value, size_t width, char p
     for (; digits < width; digits++)
         buffer_append_byte(out, (uint8_t)padding);
     text_append_unsigned(out, value);
-}
-
-void text_append_signed(struct buffer *out, int64_t value)
-{
-    if (value < 0)
-        buffer_append_byte(out, '-');
-    text_append_unsigned(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
 void text_append_json_real(struct buffer *out, double value)

@@ -118,7 +118,7 @@ struct bundle *bundle_queue_top(struct bundle_queue *queue)
 struct moment bundle_moment(struct bundle *bundle)
 {
     struct bundled *event = bundle->events.count > 0 ? &bundle->events.items[bundle->next] : NULL;
-    return (struct moment){&bundle->record, bundle, event, bundle->node.time};
+    return (struct moment){&bundle->record, bundle, event, bundle->node.time, NULL};
 }
 
 struct moment bundle_queue_reopen(struct bundle_queue *queue, const struct record *record)

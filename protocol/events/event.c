@@ -16,14 +16,13 @@ enum {
     NEWTASK_COMM = 2
 };
 
-static void set_thread(struct event *event, int64_t tid)
+static inline void set_thread(struct event *event, int64_t tid)
 {
-    const struct task *thread = directory_thread(event->directory, event->machine, event->pid, tid);
+    const struct task *thread =
+        event->has_pid ? NULL : directory_thread(event->directory, event->machine, 0, tid);
     event->has_tid = true;
     event->tid = tid;
-    if (thread)
-        event->thread = directory_text(event->directory, thread->name);
-    if (thread && thread->pid != 0 && !event->has_pid) {
+    if (thread && thread->pid != 0) {
         event->has_pid = true;
         event->pid = thread->pid;
     }
@@ -57,60 +56,64 @@ static bool type_of_track_event(struct event *event, uint64_t type)
     return true;
 }
 
-static void place_on_track(struct event *event, const struct field *uuid, struct bytes legacy,
-                           bool has_type)
+static void place_on_track(struct event *event, uint64_t uuid)
 {
-    const struct track *track =
-        MAP_FIND(event->directory->tracks, KEY(event->machine, uuid->value));
-    if (track)
-        event->track = directory_text(event->directory, track->name);
-    event->track_uuid = uuid->value;
-    if (uuid->value != 0) {
-        const bool is_owner = track && (track->pid != 0 || track->tid != 0);
-        const struct track *owner =
-            is_owner ? track : directory_owner(event->directory, event->machine, uuid->value);
-        event->scope = !is_owner ? SCOPE_TRACK : track->tid != 0 ? SCOPE_THREAD : SCOPE_PROCESS;
-        if (owner)
-            set_pid(event, owner->pid);
-        if (owner && owner->tid != 0)
-            set_thread(event, owner->tid);
+    const struct track *track = MAP_FIND(event->directory->tracks, KEY(event->machine, uuid));
+    event->track_uuid = uuid;
+    if (!track)
         return;
-    }
-    const struct field pid = scan_find(legacy, LEGACY_PID_OVERRIDE);
-    const struct field tid = scan_find(legacy, LEGACY_TID_OVERRIDE);
-    const bool on_own_thread =
-        event->interval && event->interval->header.has_thread && (uuid->number == 0 || !has_type);
-    if (pid.number != 0 || on_own_thread)
-        set_pid(event, pid.number != 0 ? (int32_t)pid.value : event->interval->header.pid);
-    if (tid.number != 0)
-        set_thread(event, (int32_t)tid.value);
-    else if (on_own_thread && pid.number == 0)
+    event->track = directory_text(event->directory, track->name);
+    if (uuid == 0)
+        return;
+    const bool is_owner = track->pid != 0 || track->tid != 0;
+    const struct track *owner =
+        is_owner ? track : directory_owner(event->directory, event->machine, track->parent);
+    event->scope = !is_owner ? SCOPE_TRACK : track->tid != 0 ? SCOPE_THREAD : SCOPE_PROCESS;
+    if (owner)
+        set_pid(event, owner->pid);
+    if (owner && owner->tid != 0)
+        set_thread(event, owner->tid);
+}
+
+static void place_without_track(struct event *event, const struct track_fields *fields)
+{
+    const bool has_pid = legacy_has(event->legacy, LEGACY_PID_OVERRIDE);
+    const bool on_own_thread = event->interval && event->interval->header.has_thread &&
+                               (!fields->has_uuid || fields->type == 0);
+    if (has_pid)
+        set_pid(event, (int32_t)legacy_value(event->legacy, LEGACY_PID_OVERRIDE));
+    else if (on_own_thread)
+        set_pid(event, event->interval->header.pid);
+    if (legacy_has(event->legacy, LEGACY_TID_OVERRIDE))
+        set_thread(event, (int32_t)legacy_value(event->legacy, LEGACY_TID_OVERRIDE));
+    else if (on_own_thread && !has_pid)
         set_thread(event, event->interval->header.tid);
     event->scope = event->has_tid ? SCOPE_THREAD : event->has_pid ? SCOPE_PROCESS : SCOPE_GLOBAL;
 }
 
-/* The resolver writes each extra counter as its track and then its value. */
-bool event_next_counter(const struct event *event, struct bytes *rest,
-                        struct extra_counter *counter)
+ALWAYS_INLINE bool next_counter(const struct event *event, size_t *index,
+                                struct extra_counter *counter)
 {
-    counter->track = NULL;
-    for (struct field field; scan_field(rest, &field);) {
-        if (field.number == EVENT_EXTRA_TRACKS || field.number == EVENT_EXTRA_DOUBLE_TRACKS) {
-            counter->uuid = field.value;
-            counter->track = MAP_FIND(event->directory->tracks, KEY(event->machine, field.value));
-        } else if (counter->track && (field.number == EVENT_EXTRA_VALUES ||
-                                      field.number == EVENT_EXTRA_DOUBLE_VALUES)) {
-            counter->value = field.number == EVENT_EXTRA_VALUES ? (double)(int64_t)field.value
-                                                                : field_double(&field);
+    while (*index < event->fields->extra_count) {
+        const struct extra_value *extra = &event->fields->extras[(*index)++];
+        *counter = (struct extra_counter){
+            extra->uuid, MAP_FIND(event->directory->tracks, KEY(event->machine, extra->uuid)),
+            extra->value};
+        if (counter->track)
             return true;
-        }
     }
     return false;
 }
 
-static void read_counters(struct event *event, struct bytes rest)
+bool event_next_counter(const struct event *event, size_t *index, struct extra_counter *counter)
 {
-    for (struct extra_counter counter; event_next_counter(event, &rest, &counter);) {
+    return event->track_event.data && next_counter(event, index, counter);
+}
+
+static void read_counters(struct event *event)
+{
+    size_t index = 0;
+    for (struct extra_counter counter; next_counter(event, &index, &counter);) {
         if (counter.track->is_thread_time && fabs(counter.value) < 0x1p63) {
             event->has_thread_time = true;
             event->thread_time = (int64_t)counter.value;
@@ -122,6 +125,8 @@ static void read_counters(struct event *event, struct bytes rest)
 
 static void read_log_message(struct event *event, struct bytes log)
 {
+    if (!log.data)
+        return;
     const uint64_t priority = scan_find(log, LOG_MESSAGE_PRIORITY).value;
     event->type = event->type == EVENT_INSTANT ? EVENT_LOG : event->type;
     event->level = priority >= LEVEL_VERBOSE && priority <= LEVEL_FATAL ? (enum log_level)priority
@@ -130,99 +135,53 @@ static void read_log_message(struct event *event, struct bytes log)
                                      scan_find(log, LOG_MESSAGE_BODY_IID).value);
 }
 
-/* Perfetto puts interned categories before the others. Returns how many there now are. */
-static size_t add_interned_category(struct event *event, size_t count, uint64_t iid)
+/* Perfetto puts interned categories before the others. */
+static void read_categories(struct event *event, struct bytes fields)
 {
-    const struct bytes category = interval_string(event->interval, INTERNED_CATEGORIES, iid);
-    if (!category.data)
-        return count;
-    ARRAY_PUSH(event->categories, category);
-    struct bytes *place = &event->categories.items[count];
-    memmove(place + 1, place, (event->categories.count - 1 - count) * sizeof *place);
-    *place = category;
-    return count + 1;
+    const uint8_t *first_inline = NULL;
+    struct bytes rest = fields;
+    for (struct field field; scan_field(&rest, &field);) {
+        const struct bytes category =
+            field.number == EVENT_CATEGORY_IIDS
+                ? interval_string(event->interval, INTERNED_CATEGORIES, field.value)
+                : (struct bytes){0};
+        if (category.data)
+            ARRAY_PUSH(event->categories, category);
+        else if (field.number == EVENT_CATEGORIES && !first_inline)
+            first_inline = field.whole.data;
+    }
+    if (!first_inline)
+        return;
+    rest = bytes_between(first_inline, fields.data + fields.size);
+    for (struct field field; scan_next(&rest, EVENT_CATEGORIES, &field);)
+        ARRAY_PUSH(event->categories, field.bytes);
 }
 
-/* The fields of a track event that mean something only together. */
-struct track_fields {
-    uint64_t type;
-    uint64_t name_iid;
-    size_t interned_categories;
-    struct field uuid;
-    struct bytes log;
-    struct bytes counters; /* from the first on */
-    bool has_integer;
-};
-
-static void read_field(struct event *event, const struct field *field, struct track_fields *fields)
+static bool read_track_event(struct event *event, const struct track_fields *fields)
 {
-    switch (field->number) {
-    case EVENT_TYPE:
-        fields->type = field->value;
-        break;
-    case EVENT_TRACK_UUID:
-        fields->uuid = *field;
-        break;
-    case EVENT_NAME_IID:
-        fields->name_iid = field->value;
-        break;
-    case EVENT_NAME:
-        event->name = field->bytes;
-        break;
-    case EVENT_CATEGORY_IIDS:
-        fields->interned_categories =
-            add_interned_category(event, fields->interned_categories, field->value);
-        break;
-    case EVENT_CATEGORIES:
-        ARRAY_PUSH(event->categories, field->bytes);
-        break;
-    case EVENT_LEGACY:
-        event->legacy = field->bytes;
-        break;
-    case EVENT_LOG_MESSAGE:
-        fields->log = field->bytes;
-        break;
-    case EVENT_COUNTER_VALUE:
-        event->value = (double)(int64_t)field->value;
-        fields->has_integer = true;
-        break;
-    case EVENT_DOUBLE_VALUE:
-        event->value = fields->has_integer ? event->value : field_double(field);
-        break;
-    case EVENT_THREAD_TIME_US:
-        event->has_thread_time = true;
-        event->thread_time = saturating_mul((int64_t)field->value, NS_PER_US);
-        break;
-    case EVENT_EXTRA_TRACKS:
-    case EVENT_EXTRA_DOUBLE_TRACKS:
-        if (!fields->counters.data)
-            fields->counters =
-                bytes_between(field->whole.data, event->track_event.data + event->track_event.size);
-        break;
-    default:
-        event->has_flows |= is_flow_field(field->number);
-    }
-}
-
-static bool read_track_event(struct event *event, struct bytes bytes)
-{
-    struct track_fields fields = {0};
-    event->track_event = bytes;
-    for (struct field field; scan_field(&bytes, &field);)
-        read_field(event, &field, &fields);
-    if (event->legacy.data) {
-        event->phase = (char)scan_find(event->legacy, LEGACY_PHASE).value;
-        if (fields.name_iid == 0)
-            fields.name_iid = scan_find(event->legacy, LEGACY_NAME_IID).value;
-    }
-    if (fields.name_iid != 0)
-        event->name = interval_string(event->interval, INTERNED_EVENT_NAMES, fields.name_iid);
-    if (!type_of_track_event(event, fields.type))
+    event->fields = fields;
+    event->track_event = fields->others;
+    event->has_flows = fields->has_flows;
+    event->legacy = track_fields_legacy(fields);
+    event->phase = (char)legacy_value(event->legacy, LEGACY_PHASE);
+    event->name = fields->name_iid != 0
+                      ? interval_string(event->interval, INTERNED_EVENT_NAMES, fields->name_iid)
+                      : fields->name;
+    read_categories(event, fields->categories);
+    if (!type_of_track_event(event, fields->type))
         return false;
-    place_on_track(event, &fields.uuid, event->legacy, fields.type != 0);
-    read_counters(event, fields.counters);
-    if (fields.log.data)
-        read_log_message(event, fields.log);
+    place_on_track(event, fields->uuid);
+    if (fields->uuid == 0)
+        place_without_track(event, fields);
+    if (fields->value_form != VALUE_ABSENT)
+        event->value = fields->value;
+    if (fields->has_thread_time) {
+        event->has_thread_time = true;
+        event->thread_time = saturating_mul(fields->thread_time_us, NS_PER_US);
+    }
+    read_counters(event);
+    if (fields->has_log)
+        read_log_message(event, scan_find(fields->others, EVENT_LOG_MESSAGE).bytes);
     if (event->type == EVENT_COUNTER && !event->name.data)
         event->name = event->track;
     return true;
@@ -353,24 +312,20 @@ static void read_log(struct event *event, struct bytes log)
     set_thread(event, (int32_t)fields[LOG_TID].value);
 }
 
-static bool read_moment(struct event *event, const struct moment *moment,
-                        struct directory *directory)
+static void read_bundled(struct event *event, const struct moment *moment,
+                         struct directory *directory)
 {
-    if (moment->bundled) {
-        const struct inner_event *inner = &moment->bundled->inner;
-        event->cpu = moment->bundle->cpu;
-        if (inner->kind == INNER_LOG)
-            read_log(event, inner->bytes);
-        else
-            read_ftrace(event, directory,
-                        inner->kind == INNER_FTRACE ? ftrace_read(inner->bytes)
-                                                    : expand(event, inner));
-        return true;
-    }
-    const struct field payload = record_payload(moment->record);
-    event->duration = wrapping_sub(moment->record->last, moment->record->first);
-    if (moment->record->kind == RECORD_TRACK_EVENT)
-        return read_track_event(event, payload.bytes);
+    const struct inner_event *inner = &moment->bundled->inner;
+    event->cpu = moment->bundle->cpu;
+    if (inner->kind == INNER_LOG)
+        read_log(event, inner->bytes);
+    else
+        read_ftrace(event, directory,
+                    inner->kind == INNER_FTRACE ? ftrace_read(inner->bytes) : expand(event, inner));
+}
+
+static bool read_payload(struct event *event, struct field payload, struct directory *directory)
+{
     if (payload.number == PACKET_TASK_RENAME)
         directory_note_thread(directory, event->machine,
                               (int64_t)scan_find(payload.bytes, TASK_RENAME_TID).value, 0,
@@ -378,23 +333,38 @@ static bool read_moment(struct event *event, const struct moment *moment,
     return payload.number == PACKET_FRAME_TIMELINE && read_frame(event, payload.bytes);
 }
 
+bool event_read_briefly(struct event *event, const struct moment *moment,
+                        const struct interval *interval, struct directory *directory)
+{
+    memset(event, 0, offsetof(struct event, categories));
+    event->categories.count = event->scratch.size = 0;
+    event->time = moment->time;
+    event->interval = interval;
+    event->directory = directory;
+    event->machine = moment->record->machine;
+    if (moment->bundled) {
+        read_bundled(event, moment, directory);
+        return true;
+    }
+    event->duration = wrapping_sub(moment->record->last, moment->record->first);
+    return moment->record->kind == RECORD_TRACK_EVENT
+               ? read_track_event(event, moment_fields(moment, &event->own_fields))
+               : read_payload(event, record_payload(moment->record), directory);
+}
+
 bool event_read(struct event *event, const struct moment *moment, const struct interval *interval,
                 struct directory *directory)
 {
-    *event = (struct event){
-        .time = moment->time,
-        .categories = {event->categories.items, 0, event->categories.capacity},
-        .interval = interval,
-        .directory = directory,
-        .machine = moment->record->machine,
-        .scratch = {event->scratch.data, 0, event->scratch.capacity},
-    };
-    if (!read_moment(event, moment, directory))
+    if (!event_read_briefly(event, moment, interval, directory))
         return false;
     const struct task *process =
         event->has_pid ? MAP_FIND(directory->processes, KEY(event->machine, event->pid)) : NULL;
+    const struct task *thread =
+        event->has_tid ? directory_thread(directory, event->machine, event->pid, event->tid) : NULL;
     if (process)
         event->process = directory_text(directory, process->name);
+    if (thread)
+        event->thread = directory_text(directory, thread->name);
     return true;
 }
 

@@ -37,49 +37,55 @@ struct event_pair {
  * has no data. Reuse one event for many moments, and free it at the end. */
 struct event {
     enum event_type type;
+    enum event_scope scope;
     int64_t time;
     int64_t duration;
     struct bytes name;
-    ARRAY(struct bytes) categories;
     struct bytes track;
     uint64_t track_uuid;
-    enum event_scope scope;
-    struct event_pair pair; /* not read, but set by whoever pairs events */
     bool has_pid;
     bool has_tid;
     bool has_cpu;
+    bool has_thread_time;
+    char phase; /* of a legacy track event, or 0 */
+    bool has_flows;
+    bool has_counters; /* other than thread time */
     int64_t pid;
     int64_t tid;
-    uint32_t cpu;
+    int64_t thread_time; /* the CPU time that its thread has used */
+    double value;
+    uint32_t machine;
+    const struct interval *interval;
+    const struct directory *directory;
+
+    /* Where its arguments and flows are: here, or in `ftrace`, or in `frame`. */
+    struct bytes track_event;          /* the `others` of these: */
+    const struct track_fields *fields; /* set only with `track_event` */
+    const struct legacy_event *legacy; /* or NULL */
+
     struct bytes process;
     struct bytes thread;
-    double value;
+    uint32_t cpu;
     enum log_level level;
     struct bytes message;
-    char phase; /* of a legacy track event, or 0 */
-    bool has_thread_time;
-    int64_t thread_time; /* the CPU time that its thread has used */
-
-    /* Where its arguments and flows are. At most one of the three is set. */
-    struct bytes track_event;
     struct ftrace_event ftrace;
     struct bytes frame; /* a frame of Android's frame timeline, of this kind: */
     uint32_t frame_kind;
-    struct bytes legacy; /* the track event's LegacyEvent */
-    bool has_flows;      /* these two spare readers a search of the track event */
-    bool has_counters;   /* other than thread time */
     struct bytes marker; /* the text of an atrace marker, which `ftrace.tid` wrote */
-    const struct interval *interval;
-    const struct directory *directory;
-    uint32_t machine;
 
+    struct event_pair pair; /* not read, but set by whoever pairs events */
+    ARRAY(struct bytes) categories;
     struct buffer scratch; /* for text that is not in the trace as such */
+    struct track_fields own_fields;
 };
 
 /* Returns false for a moment that is not an event, such as a sample or a descriptor. Scheduler
  * events must come in order of time: the directory learns from them. `interval` may be NULL. */
 bool event_read(struct event *event, const struct moment *moment, const struct interval *interval,
                 struct directory *directory);
+/* The same without the names of its process and thread. */
+bool event_read_briefly(struct event *event, const struct moment *moment,
+                        const struct interval *interval, struct directory *directory);
 void event_free(struct event *event);
 
 /* Dropping some of a CPU's switches would show tasks running that were not. */
@@ -96,15 +102,8 @@ struct extra_counter {
     double value;
 };
 
-/* Takes the next extra counter from `rest`, which starts as the event's `track_event`. */
-bool event_next_counter(const struct event *event, struct bytes *rest,
-                        struct extra_counter *counter);
-
-static inline bool is_flow_field(uint32_t number)
-{
-    return number == EVENT_FLOW_IDS || number == EVENT_TERMINATING_FLOW_IDS ||
-           number == EVENT_OLD_FLOW_IDS || number == EVENT_OLD_TERMINATING_FLOW_IDS;
-}
+/* Takes the extra counter at `index`, which starts as 0, or the next whose track is known. */
+bool event_next_counter(const struct event *event, size_t *index, struct extra_counter *counter);
 
 /* An extra counter as an event of its own. It borrows from `event`, and needs no freeing. */
 struct event event_of_counter(const struct event *event, const struct extra_counter *counter);

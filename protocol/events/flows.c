@@ -44,27 +44,6 @@ struct record flows_remove(struct flows *flows, const struct record *record)
                                               : *record;
 }
 
-struct legacy_flow legacy_flow_read(struct bytes legacy_event)
-{
-    struct legacy_flow bound = {0};
-    struct legacy_flow own = {.is_phase = true};
-    for (struct field field; scan_field(&legacy_event, &field);) {
-        if (field.number == LEGACY_PHASE)
-            own.step = field.value == 's'   ? FLOW_STARTS
-                       : field.value == 't' ? FLOW_CONTINUES
-                                            : FLOW_NONE;
-        else if (field.number == LEGACY_UNSCOPED_ID)
-            own.id = ~field.value; /* apart from bind ids */
-        else if (field.number == LEGACY_FLOW_DIRECTION)
-            bound.step = field.value == FLOW_OUT          ? FLOW_STARTS
-                         : field.value == FLOW_IN_AND_OUT ? FLOW_CONTINUES
-                                                          : FLOW_NONE;
-        else if (field.number == LEGACY_BIND_ID)
-            bound.id = field.value;
-    }
-    return own.step != FLOW_NONE ? own : bound;
-}
-
 void flows_note_earlier(struct flows *flows, uint32_t machine, uint64_t id)
 {
     *MAP_AT(flows->earlier, KEY(machine, id)) = false;
@@ -74,8 +53,9 @@ struct record flows_resume(struct flows *flows, const struct record *record)
 {
     if (MAP_COUNT(flows->earlier) == 0 || record->kind != RECORD_TRACK_EVENT)
         return *record;
-    const struct legacy_flow flow =
-        legacy_flow_read(scan_find(record_payload(record).bytes, EVENT_LEGACY).bytes);
+    struct track_fields fields;
+    track_fields_read(&fields, record);
+    const struct legacy_flow flow = legacy_flow_of(track_fields_legacy(&fields));
     bool *is_resumed =
         flow.step != FLOW_NONE ? MAP_FIND(flows->earlier, KEY(record->machine, flow.id)) : NULL;
     if (!is_resumed || *is_resumed)

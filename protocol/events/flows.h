@@ -3,7 +3,7 @@
 #pragma once
 
 #include "protocol/base/map.h"
-#include "protocol/resolve/record.h"
+#include "protocol/events/track_fields.h"
 
 struct flows {
     /* By machine and id: the legacy flows that started before the window, and whether an event of
@@ -24,7 +24,20 @@ struct legacy_flow {
     uint64_t id;
 };
 
-struct legacy_flow legacy_flow_read(struct bytes legacy_event);
+static inline struct legacy_flow legacy_flow_of(const struct legacy_event *legacy)
+{
+    const uint64_t phase = legacy_value(legacy, LEGACY_PHASE);
+    if (phase == 's' || phase == 't') /* the complement keeps its id apart from bind ids */
+        return (struct legacy_flow){
+            phase == 's' ? FLOW_STARTS : FLOW_CONTINUES, true,
+            legacy_has(legacy, LEGACY_UNSCOPED_ID) ? ~legacy_value(legacy, LEGACY_UNSCOPED_ID) : 0};
+    const uint64_t direction = legacy_value(legacy, LEGACY_FLOW_DIRECTION);
+    return (struct legacy_flow){direction == FLOW_OUT          ? FLOW_STARTS
+                                : direction == FLOW_IN_AND_OUT ? FLOW_CONTINUES
+                                                               : FLOW_NONE,
+                                false, legacy_value(legacy, LEGACY_BIND_ID)};
+}
+
 void flows_note_earlier(struct flows *flows, uint32_t machine, uint64_t id);
 
 /* These return their record as it is, or a copy that lasts until the next call. */

@@ -3,20 +3,26 @@
 #include "protocol/wire/perfetto.h"
 #include "protocol/wire/scanner.h"
 
-#define ENTRY_MEMORY_BYTES 32
+#define ENTRY_MEMORY_BYTES 40
 
 static void add_entries(struct interval *interval, struct bytes interned)
 {
     for (struct field entry; scan_field(&interned, &entry);) {
+        struct bytes rest = entry.bytes;
         struct field iid;
-        if (!scan_next(&entry.bytes, INTERNED_IID, &iid))
+        if (!scan_next(&rest, INTERNED_IID, &iid))
             continue;
         const size_t known = MAP_COUNT(interval->entries);
-        uint32_t *offset = MAP_AT(interval->entries, KEY(entry.number, iid.value));
-        if (MAP_COUNT(interval->entries) > known) {
-            *offset = (uint32_t)interval->interned.size;
-            buffer_append(&interval->interned, entry.whole);
+        struct interned_entry *added = MAP_AT(interval->entries, KEY(entry.number, iid.value));
+        if (MAP_COUNT(interval->entries) == known)
+            continue;
+        added->start = (uint32_t)interval->interned.size;
+        struct field string;
+        if (scan_next(&entry.bytes, INTERNED_STRING, &string) && string.bytes.data) {
+            added->string_start = added->start + (uint32_t)(string.bytes.data - entry.whole.data);
+            added->string_size = (uint32_t)string.bytes.size;
         }
+        buffer_append(&interval->interned, entry.whole);
     }
 }
 
@@ -51,19 +57,12 @@ size_t interval_memory(const struct interval *interval)
 
 struct bytes interval_entry(const struct interval *interval, uint32_t table, uint64_t iid)
 {
-    const uint32_t *offset = interval ? MAP_FIND(interval->entries, KEY(table, iid)) : NULL;
-    if (!offset)
+    const struct interned_entry *found =
+        interval ? MAP_FIND(interval->entries, KEY(table, iid)) : NULL;
+    if (!found)
         return (struct bytes){0};
-    struct bytes rest = {interval->interned.data + *offset, interval->interned.size - *offset};
+    struct bytes rest = buffer_bytes(&interval->interned);
+    bytes_take(&rest, found->start);
     struct field entry;
     return scan_field(&rest, &entry) ? entry.bytes : (struct bytes){0};
-}
-
-struct bytes interval_string(const struct interval *interval, uint32_t table, uint64_t iid)
-{
-    struct bytes entry = interval_entry(interval, table, iid);
-    struct field string;
-    if (scan_next(&entry, INTERNED_STRING, &string) && string.bytes.data)
-        return string.bytes;
-    return entry.data ? BYTES("") : entry;
 }

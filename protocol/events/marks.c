@@ -36,137 +36,115 @@ static struct mark *add_mark(struct marks *marks, const struct moment *moment, e
     return mark;
 }
 
-struct track_event {
-    uint64_t type;
-    uint64_t uuid;
-    uint64_t name;
-    uint64_t category;
-    struct bytes legacy;
-};
-
 static uint64_t spelling(const struct moment *moment, uint64_t iid)
 {
     return iid != 0 ? (uint64_t)moment->record->interval << 33 ^ iid << 1 : 0;
 }
 
-static uint64_t async_id(const struct field *legacy, int64_t scope)
+static inline void spell(const struct moment *moment, const struct track_fields *fields,
+                         struct mark *mark)
 {
-    const struct field *id =
-        &legacy[legacy[LEGACY_UNSCOPED_ID].number != 0 ? LEGACY_UNSCOPED_ID : LEGACY_GLOBAL_ID];
-    const uint64_t value = id->number != 0 ? id->value
-                                           : hash_pair(legacy[LEGACY_LOCAL_ID].value,
-                                                       legacy[LEGACY_PID_OVERRIDE].number != 0
-                                                           ? legacy[LEGACY_PID_OVERRIDE].value
-                                                           : (uint64_t)scope);
-    return legacy[LEGACY_ID_SCOPE].number != 0 ? hash_text(legacy[LEGACY_ID_SCOPE].bytes, value)
-                                               : value;
-}
-
-/* An object's end need not repeat its name, so they pair by id alone, as frames do. */
-static struct mark object_mark(const struct moment *moment, const struct field *legacy, char phase)
-{
-    const uint64_t id = hash_pair(async_id(legacy, 0), legacy[LEGACY_PID_OVERRIDE].value);
-    return (struct mark){.role = phase == 'N' ? MARK_BEGIN : MARK_END,
-                         .key = mark_key(moment->record->machine, FAMILY_FRAME, id)};
-}
-
-/* Returns whether the event has a mark of its own. */
-static bool read_slice_mark(const struct moment *moment, struct track_event *event,
-                            struct mark *mark)
-{
-    struct field legacy[LEGACY_TID_OVERRIDE + 1];
-    char phase = (char)(event->type == TYPE_BEGIN ? 'B' : event->type == TYPE_END ? 'E' : 0);
-    uint64_t tid = 0;
-    if (event->legacy.data) {
-        scan_fields(event->legacy, legacy, COUNT_OF(legacy));
-        phase = (char)(legacy[LEGACY_PHASE].number != 0 ? (char)legacy[LEGACY_PHASE].value : phase);
-        event->name =
-            event->name != 0 ? event->name : spelling(moment, legacy[LEGACY_NAME_IID].value);
-        tid = legacy[LEGACY_TID_OVERRIDE].value;
-        if (phase == 'N' || phase == 'D') {
-            *mark = object_mark(moment, legacy, phase);
-            return true;
-        }
+    mark->name = fields->name_iid != 0 || !fields->name.data ? spelling(moment, fields->name_iid)
+                                                             : hash_text(fields->name, 0);
+    struct bytes categories = fields->categories;
+    for (struct field field; scan_field(&categories, &field);) {
+        if (field.number == EVENT_CATEGORY_IIDS)
+            mark->category = mark->category * 31 + spelling(moment, field.value);
+        else if (field.number == EVENT_CATEGORIES)
+            mark->category = hash_text(field.bytes, mark->category);
     }
-    const bool is_async = event->legacy.data && phase != 0 && strchr("benSFTp", phase);
-    if (!is_async && phase != 'B' && phase != 'E')
-        return false;
-    const int64_t scope =
-        moment->record->notes.size > 0 ? notes_read(moment->record->notes).scope : 0;
-    const uint32_t machine = moment->record->machine;
-    *mark = (struct mark){
-        .role = phase == 'B' || phase == 'b' || phase == 'S'   ? MARK_BEGIN
-                : phase == 'E' || phase == 'e' || phase == 'F' ? MARK_END
-                                                               : MARK_INSTANT,
-        .key = is_async ? mark_key(machine, FAMILY_ASYNC, async_id(legacy, scope))
-               : event->uuid != 0
-                   ? mark_key(machine, FAMILY_TRACK, event->uuid)
-                   : mark_key(machine, FAMILY_THREAD, tid != 0 ? tid : (uint64_t)scope),
-        .name = event->name,
-        .category = event->category,
-    };
-    return true;
 }
 
-static void read_track_event(const struct moment *moment, struct bytes bytes, struct marks *marks)
+static uint64_t scope_of(const struct moment *moment)
 {
-    struct track_event event = {0};
-    uint64_t extra_track = 0;
-    marks->count = 1;
-    for (struct field field; scan_field(&bytes, &field);) {
-        switch (field.number) {
-        case EVENT_TYPE:
-            event.type = field.value;
-            break;
-        case EVENT_TRACK_UUID:
-            event.uuid = field.value;
-            break;
-        case EVENT_NAME_IID:
-            event.name = spelling(moment, field.value);
-            break;
-        case EVENT_NAME:
-            event.name = event.name != 0 ? event.name : hash_text(field.bytes, 0);
-            break;
-        case EVENT_CATEGORY_IIDS:
-            event.category = event.category * 31 + spelling(moment, field.value);
-            break;
-        case EVENT_CATEGORIES:
-            event.category = hash_text(field.bytes, event.category);
-            break;
-        case EVENT_LEGACY:
-            event.legacy = field.bytes;
-            break;
-        case EVENT_EXTRA_TRACKS:
-        case EVENT_EXTRA_DOUBLE_TRACKS:
-            extra_track = field.value;
-            break;
-        case EVENT_EXTRA_VALUES:
-        case EVENT_EXTRA_DOUBLE_VALUES:
-            if (marks->count <= EVENT_MAX_EXTRA_COUNTERS) {
-                struct mark *extra =
-                    add_mark(marks, moment, MARK_VALUE, FAMILY_COUNTER, extra_track);
-                extra->is_extra = true;
-                extra->value = field.number == EVENT_EXTRA_VALUES ? (double)(int64_t)field.value
-                                                                  : field_double(&field);
-            }
-            break;
-        default:
-            break;
-        }
+    return (uint64_t)notes_read(moment->record->notes).scope;
+}
+
+static uint64_t async_id(const struct legacy_event *legacy, uint64_t scope)
+{
+    const uint32_t id =
+        legacy_has(legacy, LEGACY_UNSCOPED_ID) ? LEGACY_UNSCOPED_ID : LEGACY_GLOBAL_ID;
+    const uint64_t owner =
+        legacy_has(legacy, LEGACY_PID_OVERRIDE) ? legacy_value(legacy, LEGACY_PID_OVERRIDE) : scope;
+    const uint64_t value = legacy_has(legacy, id)
+                               ? legacy_value(legacy, id)
+                               : hash_pair(legacy_value(legacy, LEGACY_LOCAL_ID), owner);
+    return legacy_has(legacy, LEGACY_ID_SCOPE) ? hash_text(legacy->id_scope, value) : value;
+}
+
+static inline struct mark *add_on_track(struct marks *marks, const struct moment *moment,
+                                        enum mark_role role, const struct track_fields *fields)
+{
+    if (fields->uuid != 0)
+        return add_mark(marks, moment, role, FAMILY_TRACK, fields->uuid);
+    const uint64_t tid = legacy_value(track_fields_legacy(fields), LEGACY_TID_OVERRIDE);
+    return add_mark(marks, moment, role, FAMILY_THREAD, tid != 0 ? tid : scope_of(moment));
+}
+
+static void add_async(struct marks *marks, const struct moment *moment, enum mark_role role,
+                      const struct track_fields *fields)
+{
+    spell(moment, fields,
+          add_mark(marks, moment, role, FAMILY_ASYNC, async_id(&fields->legacy, scope_of(moment))));
+}
+
+static void add_by_phase(struct marks *marks, const struct moment *moment,
+                         const struct track_fields *fields)
+{
+    const struct legacy_event *legacy = &fields->legacy;
+    const char phase = (char)legacy_value(legacy, LEGACY_PHASE);
+    switch (phase) {
+    case 'B':
+    case 'E':
+        spell(moment, fields,
+              add_on_track(marks, moment, phase == 'B' ? MARK_BEGIN : MARK_END, fields));
+        break;
+    case 'b':
+    case 'S':
+        add_async(marks, moment, MARK_BEGIN, fields);
+        break;
+    case 'e':
+    case 'F':
+        add_async(marks, moment, MARK_END, fields);
+        break;
+    case 'n':
+    case 'T':
+    case 'p':
+        add_async(marks, moment, MARK_INSTANT, fields);
+        break;
+    case 'N': /* an object's end need not repeat its name, so they pair by id alone, as frames do */
+    case 'D':
+        add_mark(marks, moment, phase == 'N' ? MARK_BEGIN : MARK_END, FAMILY_FRAME,
+                 hash_pair(async_id(legacy, 0), legacy_value(legacy, LEGACY_PID_OVERRIDE)));
+        break;
+    default:
+        break;
     }
-    if (event.type == TYPE_COUNTER || event.type == TYPE_STATE)
-        marks->items[0] = (struct mark){
-            .role = MARK_VALUE,
-            .key = mark_key(moment->record->machine,
-                            event.type == TYPE_STATE ? FAMILY_STATE : FAMILY_COUNTER, event.uuid)};
-    else if (event.type == TYPE_INSTANT && event.uuid != 0 && !event.legacy.data)
-        marks->items[0] =
-            (struct mark){.role = MARK_INSTANT,
-                          .key = mark_key(moment->record->machine, FAMILY_TRACK, event.uuid)};
-    else if (!read_slice_mark(moment, &event, &marks->items[0]))
-        memmove(marks->items, marks->items + 1, --marks->count * sizeof *marks->items);
-    const struct legacy_flow flow =
-        event.legacy.data ? legacy_flow_read(event.legacy) : (struct legacy_flow){0};
+}
+
+static void read_track_event(const struct moment *moment, struct marks *marks)
+{
+    struct track_fields storage;
+    const struct track_fields *fields = moment_fields(moment, &storage);
+    const struct legacy_event *legacy = track_fields_legacy(fields);
+    if (fields->type == TYPE_COUNTER || fields->type == TYPE_STATE)
+        add_mark(marks, moment, MARK_VALUE,
+                 fields->type == TYPE_STATE ? FAMILY_STATE : FAMILY_COUNTER, fields->uuid);
+    else if (legacy_has(legacy, LEGACY_PHASE))
+        add_by_phase(marks, moment, fields);
+    else if (fields->type == TYPE_BEGIN || fields->type == TYPE_END)
+        spell(moment, fields,
+              add_on_track(marks, moment, fields->type == TYPE_BEGIN ? MARK_BEGIN : MARK_END,
+                           fields));
+    else if (fields->type == TYPE_INSTANT && fields->uuid != 0 && !legacy)
+        add_mark(marks, moment, MARK_INSTANT, FAMILY_TRACK, fields->uuid);
+    for (size_t i = 0; i < fields->extra_count; i++) {
+        struct mark *extra =
+            add_mark(marks, moment, MARK_VALUE, FAMILY_COUNTER, fields->extras[i].uuid);
+        extra->is_extra = true;
+        extra->value = fields->extras[i].value;
+    }
+    const struct legacy_flow flow = legacy_flow_of(legacy);
     if (flow.step == FLOW_STARTS)
         add_mark(marks, moment, MARK_INSTANT, FAMILY_FLOW, flow.id);
 }
@@ -216,28 +194,37 @@ static void read_ftrace(const struct moment *moment, struct ftrace_event event, 
     }
 }
 
-void marks_read(const struct moment *moment, struct marks *marks)
+static void read_bundled(const struct moment *moment, struct marks *marks)
 {
-    marks->count = 0;
-    if (moment->bundled) {
-        const struct inner_event *inner = &moment->bundled->inner;
-        if (inner->kind == INNER_FTRACE)
-            read_ftrace(moment, ftrace_read(inner->bytes), marks);
-        else if (inner->kind == INNER_SWITCH)
-            add_mark(marks, moment, MARK_VALUE, FAMILY_SWITCH, moment->bundle->cpu);
-        return;
-    }
+    const struct inner_event *inner = &moment->bundled->inner;
+    if (inner->kind == INNER_FTRACE)
+        read_ftrace(moment, ftrace_read(inner->bytes), marks);
+    else if (inner->kind == INNER_SWITCH)
+        add_mark(marks, moment, MARK_VALUE, FAMILY_SWITCH, moment->bundle->cpu);
+}
+
+static void read_payload(const struct moment *moment, struct marks *marks)
+{
     struct field payload = record_payload(moment->record);
     struct field frame;
-    if (moment->record->kind == RECORD_TRACK_EVENT)
-        read_track_event(moment, payload.bytes, marks);
-    else if (payload.number == PACKET_FRAME_TIMELINE && scan_field(&payload.bytes, &frame) &&
-             frame.number <= FRAME_END)
+    if (payload.number == PACKET_FRAME_TIMELINE && scan_field(&payload.bytes, &frame) &&
+        frame.number <= FRAME_END)
         add_mark(marks, moment, frame.number == FRAME_END ? MARK_END : MARK_BEGIN, FAMILY_FRAME,
                  scan_find(frame.bytes, FRAME_COOKIE).value);
     else if (payload.number == PACKET_SYS_STATS || payload.number == PACKET_PROCESS_STATS ||
              payload.number == PACKET_BATTERY)
         add_mark(marks, moment, MARK_VALUE, FAMILY_STATS, payload.number);
+}
+
+void marks_read(const struct moment *moment, struct marks *marks)
+{
+    marks->count = 0;
+    if (moment->bundled)
+        read_bundled(moment, marks);
+    else if (moment->record->kind == RECORD_TRACK_EVENT)
+        read_track_event(moment, marks);
+    else
+        read_payload(moment, marks);
 }
 
 void mark_write_name(const struct record *event, struct buffer *out)

@@ -14,8 +14,9 @@ static const struct event *read_names(struct pairing *pairing, size_t slot,
                                       const struct record *record)
 {
     const struct moment moment = moment_of(record);
-    event_read(&pairing->events[slot], &moment,
-               pairing->intervals->get(pairing->intervals, record->interval), pairing->directory);
+    event_read_briefly(&pairing->events[slot], &moment,
+                       pairing->intervals->get(pairing->intervals, record->interval),
+                       pairing->directory);
     return &pairing->events[slot];
 }
 

@@ -161,8 +161,9 @@ static void write_event(struct exporter *exporter, struct export_part *part,
     } else if (!event_is_legacy_flow(event)) {
         write_whole(self, part, event, out);
     }
-    struct bytes rest = event->has_counters ? event->track_event : (struct bytes){0};
-    for (struct extra_counter extra; event_next_counter(event, &rest, &extra);) {
+    size_t index = 0;
+    for (struct extra_counter extra;
+         event->has_counters && event_next_counter(event, &index, &extra);) {
         const struct event counter = event_of_counter(event, &extra);
         if (!extra.track->is_thread_time)
             write_whole(self, part, &counter, out);

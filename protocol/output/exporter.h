@@ -38,6 +38,7 @@ struct exporter {
 
 /* `note_context`, `end_part`, `begin_again` and `finish` may be NULL. */
 struct export_format {
+    bool is_brief; /* it has no use for an event's `process` and `thread` */
     void (*begin)(struct exporter *exporter, struct buffer *out);
     void (*note_context)(struct exporter *exporter, struct export_part *part,
                          const struct record *record, struct buffer *out);

@@ -65,8 +65,8 @@ static void write_flows(struct buffer *out, struct bytes track_event)
 static void write_extra_counters(struct buffer *out, const struct event *event)
 {
     const struct optional counters = begin_optional(out, BYTES("\"counters\":{"));
-    struct bytes rest = event->track_event;
-    for (struct extra_counter counter; event_next_counter(event, &rest, &counter);) {
+    size_t index = 0;
+    for (struct extra_counter counter; event_next_counter(event, &index, &counter);) {
         json_write_key(out, directory_text(event->directory, counter.track->name));
         text_append_json_real(out, counter.value);
         buffer_append_byte(out, ',');

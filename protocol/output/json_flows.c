@@ -41,8 +41,8 @@ static void write_pair(struct json_trace *self, struct json_place from, struct j
     const uint64_t id = ++self->flows.last_id;
     for (int is_end = 0; is_end < 2; is_end++) {
         const struct json_place *place = is_end == (from.time <= to.time) ? &to : &from;
-        json_trace_open(self, is_end ? 'f' : 's', out);
-        json_trace_write_time(out, MEMBER("ts"), place->time);
+        buffer_commit(out, json_trace_open(self, is_end ? 'f' : 's', 0, out));
+        json_write_microseconds(out, MEMBER("ts"), place->time);
         json_write_integer(out, MEMBER("pid"), place->pid);
         json_write_integer(out, MEMBER("tid"), place->tid);
         json_write_integer(out, MEMBER("id"), (int64_t)id);
@@ -86,10 +86,10 @@ void json_flows_link(struct json_trace *self, const struct export_part *part,
 {
     const uint64_t device = device_key(part->index, event->machine);
     struct linker linker = {self, slice, head, out};
-    const unsigned direction = (unsigned)scan_find(event->legacy, LEGACY_FLOW_DIRECTION).value;
+    const unsigned direction = (unsigned)legacy_value(event->legacy, LEGACY_FLOW_DIRECTION);
     if (direction != 0)
         link_flow(&linker,
-                  flow_key(device, FLOWS_BOUND, scan_find(event->legacy, LEGACY_BIND_ID).value),
+                  flow_key(device, FLOWS_BOUND, legacy_value(event->legacy, LEGACY_BIND_ID)),
                   direction);
     struct bytes rest = event->has_flows ? event->track_event : (struct bytes){0};
     for (struct field field; scan_field(&rest, &field);) {

@@ -54,7 +54,7 @@ static void write_telemetry(struct buffer *out, struct bytes benchmarks)
         if (lists[number])
             write_list(out, benchmarks, number, lists[number], number == COUNT_OF(lists) - 1);
         else if (time.number != 0) /* thousandths, as nanoseconds are of microseconds */
-            json_trace_write_time(
+            json_write_microseconds(
                 out, number == BENCHMARK_START_US ? MEMBER("benchmarkStart") : MEMBER("traceStart"),
                 (int64_t)time.value);
     }
@@ -133,7 +133,7 @@ static void copy_event(struct json_trace *self, struct bytes json, struct buffer
 static void begin_event(struct json_trace *self, const char *name, uint32_t pid, uint32_t tid,
                         struct buffer *out)
 {
-    json_trace_open(self, 'M', out);
+    buffer_commit(out, json_trace_open(self, 'M', 0, out));
     json_write_integer(out, MEMBER("pid"), pid);
     json_write_integer(out, MEMBER("tid"), tid);
     buffer_printf(out, "\"ts\":0,%s\"name\":\"%s\",\"args\":{",

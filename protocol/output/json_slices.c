@@ -34,27 +34,20 @@ static uint64_t device_of(const struct job *job)
     return device_key(job->part->index, job->event->machine);
 }
 
-static void write_rest(const struct json_trace *self, struct bytes head, struct bytes args,
-                       struct buffer *out)
-{
-    buffer_append(out, head);
-    if (args.size > 0 || !self->exporter.options.is_compact) {
-        buffer_append(out, BYTES("\"args\":{"));
-        buffer_append(out, args);
-        json_close(out, '}');
-    }
-    json_close(out, '}');
-}
-
 /* `duration` is for a complete event or a thread's state. */
 static void write_element(struct json_trace *self, char phase, int64_t time, int64_t duration,
                           struct bytes head, struct bytes args, struct buffer *out)
 {
-    json_trace_open(self, phase, out);
-    json_trace_write_time(out, MEMBER("ts"), time);
+    const size_t room =
+        sizeof "\"ts\":\"dur\":\"args\":{}}" + 2 * JSON_NUMBER_ROOM + head.size + args.size;
+    uint8_t *at =
+        json_put_microseconds(json_trace_open(self, phase, room, out), MEMBER("ts"), time);
     if (phase == 'X' || phase == 'T')
-        json_trace_write_time(out, MEMBER("dur"), duration);
-    write_rest(self, head, args, out);
+        at = json_put_microseconds(at, MEMBER("dur"), duration);
+    at = bytes_copy(at, head);
+    if (args.size > 0 || !self->exporter.options.is_compact)
+        at = json_put_closer(bytes_copy(bytes_copy(at, BYTES("\"args\":{")), args), '}');
+    buffer_commit(out, json_put_closer(at, '}'));
 }
 
 static void write_slice(struct json_trace *self, char phase, const struct open_slice *slice,
@@ -69,9 +62,13 @@ static struct open_slice *start(const struct job *job, struct open_slice *slice,
 {
     slice->head.size = slice->args.size = 0;
     slice->time = job->place.time;
-    json_write_integer(&slice->head, MEMBER("pid"), job->place.pid);
-    json_write_integer(&slice->head, MEMBER("tid"), job->place.tid);
-    json_write_text(&slice->head, MEMBER("name"), name.data ? name : BYTES(""));
+    uint8_t *at =
+        buffer_reserve(&slice->head, sizeof "\"pid\":\"tid\":\"name\":" + 2 * JSON_NUMBER_ROOM);
+    at = json_put_integer(at, MEMBER("pid"), job->place.pid);
+    at = json_put_integer(at, MEMBER("tid"), job->place.tid);
+    buffer_commit(&slice->head, bytes_copy(at, MEMBER("name")));
+    text_append_json(&slice->head, name);
+    buffer_append_byte(&slice->head, ',');
     return slice;
 }
 
@@ -92,7 +89,7 @@ static void add_flows(const struct job *job, struct open_slice *slice, bool can_
 {
     const struct json_flow flow = {.place = {slice->time, job->place.pid, job->place.tid},
                                    .is_on_thread = event_is_on_thread(job->event)};
-    if (job->event->has_flows || job->event->legacy.data)
+    if (job->event->has_flows || job->event->legacy)
         json_flows_link(job->trace, job->part, job->event, flow, can_bind ? &slice->head : NULL,
                         job->out);
 }
@@ -104,7 +101,7 @@ static struct open_slice *start_on_thread(const struct job *job, struct open_sli
     slice->has_thread_time = job->event->has_thread_time;
     slice->thread_time = job->event->thread_time;
     if (slice->has_thread_time)
-        json_trace_write_time(&slice->head, MEMBER("tts"), slice->thread_time);
+        json_write_microseconds(&slice->head, MEMBER("tts"), slice->thread_time);
     add_args(job, slice);
     return slice;
 }
@@ -220,8 +217,8 @@ static void end_slice(const struct job *job)
         return;
     }
     if (slice->has_thread_time && event->has_thread_time)
-        json_trace_write_time(&slice->head, MEMBER("tdur"),
-                              saturating_sub(event->thread_time, slice->thread_time));
+        json_write_microseconds(&slice->head, MEMBER("tdur"),
+                                saturating_sub(event->thread_time, slice->thread_time));
     write_complete(job, slice, saturating_sub(job->place.time, slice->time),
                    open_slices_inner(&job->part->slices, event->pair.stack));
 }
@@ -249,9 +246,9 @@ static void write_whole_slice(const struct job *job)
     }
     slice->held.size = 0;
     add_flows(job, start_on_thread(job, slice), true);
-    const struct field used = scan_find(event->legacy, LEGACY_THREAD_DURATION_US);
-    if (used.number != 0)
-        json_write_integer(&slice->head, MEMBER("tdur"), (int64_t)used.value);
+    if (legacy_has(event->legacy, LEGACY_THREAD_DURATION_US))
+        json_write_integer(&slice->head, MEMBER("tdur"),
+                           (int64_t)legacy_value(event->legacy, LEGACY_THREAD_DURATION_US));
     write_complete(job, slice, event->duration,
                    open_slices_inner(&job->part->slices, stack_of(event)));
 }
@@ -265,7 +262,7 @@ static void write_instant(const struct job *job)
         write_on_track(job, slice, 'n');
         return;
     }
-    const uint64_t legacy_scope = scan_find(event->legacy, LEGACY_INSTANT_SCOPE).value;
+    const uint64_t legacy_scope = legacy_value(event->legacy, LEGACY_INSTANT_SCOPE);
     const bool is_global = event->scope == SCOPE_GLOBAL || legacy_scope == LEGACY_SCOPE_GLOBAL;
     const bool is_process = event->scope == SCOPE_PROCESS || legacy_scope == LEGACY_SCOPE_PROCESS;
     const size_t plain = start_on_thread(job, slice)->head.size;
@@ -307,12 +304,11 @@ static bool is_one_of(char phase, const char *phases)
 static bool add_legacy_id(const struct job *job, struct open_slice *slice, char *phase)
 {
     const struct event *event = job->event;
-    struct field legacy[LEGACY_GLOBAL_ID + 1];
-    scan_fields(event->legacy, legacy, COUNT_OF(legacy));
-    const bool is_local = legacy[LEGACY_LOCAL_ID].number != 0;
-    const struct bytes scope = legacy[LEGACY_ID_SCOPE].bytes;
-    uint64_t id = legacy[LEGACY_UNSCOPED_ID].value | legacy[LEGACY_LOCAL_ID].value |
-                  legacy[LEGACY_GLOBAL_ID].value;
+    const struct legacy_event *legacy = event->legacy;
+    const bool is_local = legacy_has(legacy, LEGACY_LOCAL_ID);
+    const struct bytes scope = legacy->id_scope;
+    uint64_t id = legacy_value(legacy, LEGACY_UNSCOPED_ID) | legacy_value(legacy, LEGACY_LOCAL_ID) |
+                  legacy_value(legacy, LEGACY_GLOBAL_ID);
     const bool is_async = is_one_of(*phase, "benSTpF");
     const bool is_flow = event_is_legacy_flow(event);
     if ((is_async || is_flow) && scope.size > 0)
@@ -325,13 +321,13 @@ static bool add_legacy_id(const struct job *job, struct open_slice *slice, char 
                                   id + (is_local ? job->place.pid : 0));
         id = json_flows_number(&job->trace->flows, device_of(job), id, phase);
         json_write_integer(&slice->head, MEMBER("id"), (int64_t)id);
-        if (scan_find(event->legacy, LEGACY_BIND_TO_ENCLOSING).value)
+        if (legacy_value(event->legacy, LEGACY_BIND_TO_ENCLOSING))
             buffer_append(&slice->head, BYTES("\"bp\":\"e\","));
         return id != 0;
     }
     json_write_text(&slice->head, MEMBER("scope"), scope);
     const bool has_id =
-        is_local || legacy[LEGACY_UNSCOPED_ID].number != 0 || legacy[LEGACY_GLOBAL_ID].number != 0;
+        is_local || legacy_has(legacy, LEGACY_UNSCOPED_ID) || legacy_has(legacy, LEGACY_GLOBAL_ID);
     const bool kept_own_id =
         job->part->facts->is_json && is_one_of(*phase, "NOD"); /* in OTHER_KEYS */
     if (!is_async && (!has_id || kept_own_id))
@@ -384,8 +380,9 @@ void json_slices_write(struct json_trace *self, struct export_part *part, const 
     else
         write_instant(&job);
 
-    struct bytes rest = event->has_counters ? event->track_event : (struct bytes){0};
-    for (struct extra_counter extra; event_next_counter(event, &rest, &extra);)
+    size_t index = 0;
+    for (struct extra_counter extra;
+         event->has_counters && event_next_counter(event, &index, &extra);)
         if (!extra.track->is_thread_time)
             write_counter(&job, directory_text(event->directory, extra.track->name), extra.uuid,
                           extra.value);

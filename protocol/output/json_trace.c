@@ -13,34 +13,20 @@ static struct json_trace *self_of(struct exporter *exporter)
     return CONTAINER_OF(exporter, struct json_trace, exporter);
 }
 
-void json_trace_open(struct json_trace *self, char phase, struct buffer *out)
+uint8_t *json_trace_open(struct json_trace *self, char phase, size_t room, struct buffer *out)
 {
-    if (self->has_events)
-        buffer_append_byte(out, ',');
+    uint8_t *at = buffer_reserve(out, sizeof ",\n{\"ph\":\"?\"," + room);
+    *at = ',';
+    at += self->has_events;
     self->has_events = true;
     if (phase >= 'A' && phase <= 'z' && phase != '\\') {
-        buffer_append(out, BYTES("\n{\"ph\":\"?\","));
-        out->data[out->size - 3] = (uint8_t)phase;
-    } else {
-        json_write_text(out, BYTES("\n{\"ph\":"), (struct bytes){(const uint8_t *)&phase, 1});
+        at = bytes_copy(at, BYTES("\n{\"ph\":\"?\","));
+        at[-3] = (uint8_t)phase;
+        return at;
     }
-}
-
-void json_trace_write_microseconds(struct buffer *out, int64_t ns)
-{
-    const uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-    if (ns < 0)
-        buffer_append_byte(out, '-');
-    text_append_unsigned(out, size / NS_PER_US);
-    uint8_t *at = buffer_reserve(out, sizeof ".123,");
-    const unsigned rest = (unsigned)(size % NS_PER_US);
-    at[0] = '.';
-    at[1] = (uint8_t)('0' + rest / 100);
-    at[2] = (uint8_t)('0' + rest / 10 % 10);
-    at[3] = (uint8_t)('0' + rest % 10);
-    at += 2 * (rest != 0) + (rest % 100 != 0) + (rest % 10 != 0);
-    *at++ = ',';
     buffer_commit(out, at);
+    json_write_text(out, BYTES("\n{\"ph\":"), (struct bytes){(const uint8_t *)&phase, 1});
+    return buffer_reserve(out, room);
 }
 
 uint32_t json_trace_tid(struct json_trace *self, const struct export_part *part, uint32_t machine,
@@ -157,7 +143,8 @@ static void free_exporter(struct exporter *exporter)
 
 struct exporter *json_exporter_new(const struct export_options *options)
 {
-    static const struct export_format format = {.begin = begin,
+    static const struct export_format format = {.is_brief = true,
+                                                .begin = begin,
                                                 .note_context = note_context,
                                                 .write_event = write_event,
                                                 .end_part = end_part,

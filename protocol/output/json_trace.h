@@ -53,17 +53,11 @@ struct json_trace {
     struct buffer scratch;
 };
 
-/* Opens an element of traceEvents with its phase. json_close() ends it. */
-void json_trace_open(struct json_trace *self, char phase, struct buffer *out);
-void json_trace_write_microseconds(struct buffer *out, int64_t ns);
+/* Opens an element of traceEvents with its phase, and returns `room` bytes for its members. The
+ * caller commits them, and closes the element. */
+uint8_t *json_trace_open(struct json_trace *self, char phase, size_t room, struct buffer *out);
 uint32_t json_trace_tid(struct json_trace *self, const struct export_part *part, uint32_t machine,
                         int64_t pid, int64_t tid);
-
-static inline void json_trace_write_time(struct buffer *out, struct bytes member, int64_t ns)
-{
-    buffer_append(out, member);
-    json_trace_write_microseconds(out, ns);
-}
 
 /* `time` is the event's in the file. */
 void json_slices_write(struct json_trace *self, struct export_part *part, const struct event *event,

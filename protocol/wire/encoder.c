@@ -1,5 +1,10 @@
 #include "protocol/wire/encoder.h"
 
+uint8_t *encode_any_varint_at(uint8_t *at, uint64_t value)
+{
+    return encode_varint_at(at, value);
+}
+
 void encode_fixed(struct buffer *out, uint64_t value, size_t size)
 {
     const uint64_t little = htole64(value);

@@ -10,21 +10,50 @@ static inline size_t varint_size(uint64_t value)
 }
 
 /* Writes into reserved room, of which it may use VARINT_MAX_BYTES, and returns the end. */
-static inline uint8_t *encode_varint_at(uint8_t *at, uint64_t value)
+ALWAYS_INLINE uint8_t *encode_varint_at(uint8_t *at, uint64_t value)
 {
     if (value < 0x80) {
         *at = (uint8_t)value;
         return at + 1;
     }
-    const size_t size = varint_size(value);
     uint64_t word = (value & 0x000000000fffffff) | (value & 0x00fffffff0000000) << 4;
-    word = (word & 0x00003fff00003fff) | (word & 0x0fffc0000fffc000) << 2;
-    word = (word & 0x007f007f007f007f) | (word & 0x3f803f803f803f80) << 1;
-    word = htole64(word | UINT64_C(0x8080808080808080) >> (size > 8 ? 0 : 72 - 8 * size));
+    word += 3 * (word & 0x0fffc0000fffc000);
+    word += word & 0x3f803f803f803f80;
+    if (value >> 56 != 0) {
+        word = htole64(word | 0x8080808080808080);
+        memcpy(at, &word, sizeof word);
+        at[8] =
+            (uint8_t)(value >> 56); /* its top bit says by itself whether a tenth byte follows */
+        at[9] = 1;
+        return at + 9 + (value >> 63);
+    }
+    const unsigned top = 63 ^ (unsigned)__builtin_clzll(word);
+    word = htole64(word | (0x8080808080808080 & ((UINT64_C(1) << top) - 1)));
     memcpy(at, &word, sizeof word);
-    at[8] = (uint8_t)(value >> 56); /* its top bit says by itself whether a tenth byte follows */
-    at[9] = 1;
-    return at + size;
+    return at + top / 8 + 1;
+}
+
+uint8_t *encode_any_varint_at(uint8_t *at, uint64_t value);
+
+/* The same in less code, for tags and lengths, which are mostly short. */
+ALWAYS_INLINE uint8_t *encode_short_varint_at(uint8_t *at, uint64_t value)
+{
+    if (LIKELY(value < 0x80)) {
+        *at = (uint8_t)value;
+        return at + 1;
+    }
+    if (!LIKELY(value < 0x4000))
+        return encode_any_varint_at(at, value);
+    at[0] = (uint8_t)(value | 0x80);
+    at[1] = (uint8_t)(value >> 7);
+    return at + 2;
+}
+
+ALWAYS_INLINE uint8_t *encode_tagged_at(uint8_t *at, uint32_t number, enum wire_type type,
+                                        uint64_t value)
+{
+    at = encode_short_varint_at(at, (uint64_t)number << 3 | type);
+    return type == WIRE_BYTES ? encode_short_varint_at(at, value) : encode_varint_at(at, value);
 }
 
 static inline uint64_t zigzag_encode(int64_t value)
@@ -40,8 +69,8 @@ static inline void encode_varint(struct buffer *out, uint64_t value)
 static inline void encode_tagged(struct buffer *out, uint32_t number, enum wire_type type,
                                  uint64_t value)
 {
-    uint8_t *at = buffer_reserve(out, 2 * VARINT_MAX_BYTES);
-    buffer_commit(out, encode_varint_at(encode_varint_at(at, (uint64_t)number << 3 | type), value));
+    buffer_commit(out,
+                  encode_tagged_at(buffer_reserve(out, 2 * VARINT_MAX_BYTES), number, type, value));
 }
 
 static inline void encode_uint(struct buffer *out, uint32_t number, uint64_t value)

@@ -152,7 +152,7 @@ static void thin_out(struct bundle *bundle)
     MAP(struct value_uses) values = {0};
     for (size_t i = bundle->events.count; i-- > 0;) {
         struct bundled *event = &bundle->events.items[i];
-        const struct moment moment = {&bundle->record, bundle, event, event->time};
+        const struct moment moment = {&bundle->record, bundle, event, event->time, NULL};
         struct marks marks;
         marks_read(&moment, &marks);
         event->is_kept = marks.count > 0;

@@ -38,6 +38,7 @@ struct output *export_output_new(struct export_part *part)
     struct export_output *self = NEW(struct export_output);
     self->output = (struct output){.write_event = write_event,
                                    .needs_pairs = true,
+                                   .is_brief = part->exporter->format->is_brief,
                                    .note_context = note_context,
                                    .close = close_output};
     self->part = part;

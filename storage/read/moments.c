@@ -32,6 +32,8 @@ const struct moment *moments_peek(struct moments *moments)
         } else {
             moments->bundle = NULL;
             moments->moment = moment_of(&position->record);
+            if (position->record.kind == RECORD_TRACK_EVENT)
+                moments->moment.fields = moment_fields(&moments->moment, &moments->fields);
             moments->page = position->page;
             moments->is_current = true;
         }

@@ -10,6 +10,7 @@ struct moments {
     struct bundle_queue bundles;
     struct bundle *bundle; /* where the current moment is, unless it is at the cursor */
     struct moment moment;
+    struct track_fields fields;
     const struct page *page; /* that it came from */
     bool skips_bundles;      /* plan_window() adds none of their pages */
     bool is_current;

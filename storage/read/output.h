@@ -17,6 +17,7 @@ struct output {
 
     void (*write_event)(struct output *output, const struct event *event);
     bool needs_pairs; /* in the events that it takes */
+    bool is_brief;    /* it has no use for their `process` and `thread` */
     /* Optional, for a format that takes events: it sees the records of STREAM_CONTEXT. */
     void (*note_context)(struct output *output, const struct record *record);
 

@@ -284,10 +284,12 @@ bool selector_prepare(struct selector *selector)
  */
 static bool examine(struct selector *selector, const struct moment *moment, bool *is_event)
 {
-    *is_event = (selector->filter || selector->output->write_event) &&
-                event_read(&selector->event, moment,
-                           definitions_get(selector->definitions, moment->record->interval),
-                           selector->directory);
+    const bool is_brief = selector->output->is_brief && !selector->filter;
+    *is_event =
+        (selector->filter || selector->output->write_event) &&
+        (is_brief ? event_read_briefly : event_read)(
+            &selector->event, moment,
+            definitions_get(selector->definitions, moment->record->interval), selector->directory);
     if (!selector->filter || moment->record->kind == RECORD_REPEAT)
         return true;
     if (!*is_event)

@@ -30,8 +30,9 @@ static struct map_key row_of(struct tangles *tangles, struct pairing *pairing, s
 {
     const struct moment moment = moment_of(begin);
     const struct event *event = &tangles->event;
-    event_read(&tangles->event, &moment,
-               pairing->intervals->get(pairing->intervals, begin->interval), pairing->directory);
+    event_read_briefly(&tangles->event, &moment,
+                       pairing->intervals->get(pairing->intervals, begin->interval),
+                       pairing->directory);
     const struct bytes name = track_names_first(tangles->names, key);
     uint64_t hash = XXH3_64bits(name.data, name.size);
     ARRAY_EACH (category, event->categories)

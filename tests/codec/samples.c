@@ -150,7 +150,7 @@ void columnar_encode(struct bytes rows, enum columnar_style style, struct buffer
 struct bytes page_contents(struct bytes page)
 {
     struct buffer *contents = scope_buffer();
-    for (struct bytes frame; row_get_bytes(&page, &frame);)
+    for (struct bytes frame; scan_sized(&page, &frame);)
         assert_true(decompress_frame(frame, 64 * MIB, contents));
     return buffer_bytes(contents);
 }
