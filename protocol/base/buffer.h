@@ -40,6 +40,13 @@ static inline void buffer_append(struct buffer *buffer, struct bytes bytes)
     }
 }
 
+/* The same in more code, which is quicker for a few bytes. */
+ALWAYS_INLINE void buffer_append_short(struct buffer *buffer, struct bytes bytes)
+{
+    if (bytes.size > 0)
+        buffer_commit(buffer, bytes_copy(buffer_reserve(buffer, bytes.size), bytes));
+}
+
 static inline void buffer_append_byte(struct buffer *buffer, uint8_t byte)
 {
     *buffer_reserve(buffer, 1) = byte;

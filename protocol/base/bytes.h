@@ -61,29 +61,33 @@ static inline struct bytes bytes_split(struct bytes *bytes, char separator)
     return front;
 }
 
+ALWAYS_INLINE void copy_ends(uint8_t *to, struct bytes from, size_t end_size)
+{
+    memcpy(to, from.data, end_size);
+    memcpy(to + from.size - end_size, from.data + from.size - end_size, end_size);
+}
+
 /* Returns the end of the copy. Most runs are so short that a call to memcpy() would cost more than
  * the copying, so these are two moves that overlap. */
 ALWAYS_INLINE uint8_t *bytes_copy(uint8_t *to, struct bytes from)
 {
     const size_t size = from.size;
-    if (size > 64) {
+    if (size < 4) {
+        if (size > 0) {
+            to[0] = from.data[0];
+            to[size / 2] = from.data[size / 2];
+            to[size - 1] = from.data[size - 1];
+        }
+    } else if (size < 8) {
+        copy_ends(to, from, 4);
+    } else if (size < 16) {
+        copy_ends(to, from, 8);
+    } else if (size <= 32) {
+        copy_ends(to, from, 16);
+    } else if (size <= 64) {
+        copy_ends(to, from, 32);
+    } else {
         memcpy(to, from.data, size);
-    } else if (size > 32) {
-        memcpy(to, from.data, 32);
-        memcpy(to + size - 32, from.data + size - 32, 32);
-    } else if (size >= 16) {
-        memcpy(to, from.data, 16);
-        memcpy(to + size - 16, from.data + size - 16, 16);
-    } else if (size >= 8) {
-        memcpy(to, from.data, 8);
-        memcpy(to + size - 8, from.data + size - 8, 8);
-    } else if (size >= 4) {
-        memcpy(to, from.data, 4);
-        memcpy(to + size - 4, from.data + size - 4, 4);
-    } else if (size > 0) {
-        to[0] = from.data[0];
-        to[size / 2] = from.data[size / 2];
-        to[size - 1] = from.data[size - 1];
     }
     return to + size;
 }

@@ -15,6 +15,15 @@ RETURNS_MEMORY void *memory_require(void *pointer);
 /* A copy with a terminating zero. */
 RETURNS_MEMORY char *string_copy(struct bytes text);
 
+/* For a constant size on the per-packet path, where memset() would become an instruction that
+ * takes longer to start than these stores take to finish. */
+ALWAYS_INLINE void memory_clear(void *memory, size_t size)
+{
+#pragma GCC unroll 16
+    for (size_t at = 0; at < size; at += 32)
+        memset((uint8_t *)memory + at, 0, MIN(size - at, 32));
+}
+
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
 
 /* A zeroed array is empty. Pointers into it last until it next grows. */

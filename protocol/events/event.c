@@ -336,7 +336,7 @@ static bool read_payload(struct event *event, struct field payload, struct direc
 bool event_read_briefly(struct event *event, const struct moment *moment,
                         const struct interval *interval, struct directory *directory)
 {
-    memset(event, 0, offsetof(struct event, categories));
+    memory_clear(event, offsetof(struct event, categories));
     event->categories.count = event->scratch.size = 0;
     event->time = moment->time;
     event->interval = interval;

@@ -1,24 +1,18 @@
 #include "protocol/events/ledger.h"
 
-struct account *ledger_account(struct ledger *ledger, struct map_key key, int64_t time)
+struct account *ledger_open(struct ledger *ledger, struct map_key key, int64_t time)
 {
-    const size_t known = MAP_COUNT(ledger->accounts);
     struct account *account = MAP_AT(ledger->accounts, key);
-    if (MAP_COUNT(ledger->accounts) > known)
-        account->first = time;
-    account->last = time;
+    account->first = time;
     return account;
 }
 
-void account_remove(struct account *account, size_t index)
+void account_move_to_spares(struct account *account, size_t index)
 {
     struct entry *entries = account->entries.items;
-    account->has_dropped = true;
-    if (index < --account->depth) {
-        const struct entry removed = entries[index];
-        memmove(&entries[index], &entries[index + 1], (account->depth - index) * sizeof *entries);
-        entries[account->depth] = removed;
-    }
+    const struct entry removed = entries[index];
+    memmove(&entries[index], &entries[index + 1], (account->depth - index) * sizeof *entries);
+    entries[account->depth] = removed;
 }
 
 struct entry *ledger_add(struct ledger *ledger, struct account *account,

@@ -31,12 +31,31 @@ struct entry_list {
     ARRAY(struct entry *) entries;
 };
 
+/* The slow halves of the two inline functions below. */
+struct account *ledger_open(struct ledger *ledger, struct map_key key, int64_t time);
+void account_move_to_spares(struct account *account, size_t index);
+
 /* The account of a mark at `time`. It lasts until the next call, or a ledger_close(). */
-struct account *ledger_account(struct ledger *ledger, struct map_key key, int64_t time);
+ALWAYS_INLINE struct account *ledger_account(struct ledger *ledger, struct map_key key,
+                                             int64_t time)
+{
+    struct account *account = MAP_FIND(ledger->accounts, key);
+    if (!account)
+        account = ledger_open(ledger, key, time);
+    account->last = time;
+    return account;
+}
+
+static inline void account_remove(struct account *account, size_t index)
+{
+    account->has_dropped = true;
+    if (index < --account->depth)
+        account_move_to_spares(account, index);
+}
+
 /* Adds an entry on top. A value replaces those that it makes unnecessary. */
 struct entry *ledger_add(struct ledger *ledger, struct account *account,
                          const struct moment *moment, const struct mark *mark);
-void account_remove(struct account *account, size_t index);
 /* Forgets an account. */
 void ledger_close(struct ledger *ledger, struct map_key key);
 /* Every entry, in order of time. They last until the ledger changes. */

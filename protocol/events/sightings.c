@@ -6,8 +6,6 @@
 #include "protocol/events/ftrace.h"
 #include "protocol/wire/perfetto.h"
 
-/* A packet's framing, timestamp, sequence id and flags. */
-#define ENVELOPE_BYTES 14
 #define BUNDLED_FRAMING_BYTES 2
 #define COMPACT_EVENT_BYTES 9
 
@@ -37,8 +35,7 @@ void sightings_walk(const struct record *record, struct sighting_sink *sink)
         struct unbundler unbundler = {{visit_bundled}, record, sink};
         inner_walk(&payload, record->time, &unbundler.visitor);
     } else if (record->kind != RECORD_REPEAT) {
-        const struct sighting sighting = {record, NULL, record->first,
-                                          record->body.size + ENVELOPE_BYTES};
+        const struct sighting sighting = sighting_of(record);
         sink->add(sink, &sighting);
     }
 }

@@ -35,6 +35,15 @@ struct sighting {
     size_t bytes; /* about what it adds to a Perfetto download */
 };
 
+/* A packet's framing, timestamp, sequence id and flags. */
+#define ENVELOPE_BYTES 14
+
+/* Of a record that is one event. */
+static inline struct sighting sighting_of(const struct record *record)
+{
+    return (struct sighting){record, NULL, record->first, record->body.size + ENVELOPE_BYTES};
+}
+
 struct sighting_sink {
     void (*add)(struct sighting_sink *sink, const struct sighting *sighting);
 };

@@ -2,6 +2,12 @@
 
 #include "protocol/events/moment.h"
 
+static const struct usual_field usual_fields[] = {
+    {EVENT_TYPE, WIRE_VARINT},         {EVENT_CATEGORY_IIDS, WIRE_VARINT},
+    {EVENT_NAME_IID, WIRE_VARINT},     {EVENT_TRACK_UUID, WIRE_VARINT},
+    {EVENT_EXTRA_TRACKS, WIRE_VARINT}, {EVENT_EXTRA_VALUES, WIRE_VARINT},
+};
+
 static void read_legacy(struct legacy_event *legacy, struct bytes bytes)
 {
     legacy->present = 0;
@@ -90,8 +96,13 @@ void track_fields_read(struct track_fields *fields, const struct record *record)
     uint64_t extra_track = 0;
     memset(fields, 0, offsetof(struct track_fields, value));
     fields->others.data = event.data;
-    for (struct field field; scan_field(&event, &field);)
-        read_field(fields, &field, &extra_track);
+    for (struct field field;; read_field(fields, &field, &extra_track)) {
+        EACH_USUAL (usual, usual_fields)
+            if (scan_usual(&event, *usual, &field))
+                read_field(fields, &field, &extra_track);
+        if (!scan_field(&event, &field))
+            break;
+    }
     if (fields->name_iid == 0)
         fields->name_iid = legacy_value(track_fields_legacy(fields), LEGACY_NAME_IID);
 }

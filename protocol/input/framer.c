@@ -1,10 +1,6 @@
 #include "protocol/input/framer.h"
 
 #include "protocol/base/limit_hits.h"
-#include "protocol/base/limits.h"
-#include "protocol/wire/perfetto.h"
-#include "protocol/wire/scanner.h"
-
 #include <inttypes.h>
 
 /* Perfetto's writers cannot express a longer one, so such a length is damage, not a packet. */
@@ -59,7 +55,6 @@ static enum frame_kind kind_of(const struct header *header)
     return header->tag == TRACE_PACKET_TAG ? FRAME_PACKET : FRAME_STRAY;
 }
 
-/* The slow path, for a field that is not all in `input`. */
 static enum frame_kind gather(struct framer *framer, struct bytes *input, struct frame *frame,
                               struct error *error)
 {
@@ -98,13 +93,9 @@ static enum frame_kind gather(struct framer *framer, struct bytes *input, struct
     return give(framer, kind, buffer_bytes(&framer->carry), header.size, frame);
 }
 
-enum frame_kind framer_next(struct framer *framer, struct bytes *input, struct frame *frame,
-                            struct error *error)
+enum frame_kind framer_next_of_any(struct framer *framer, struct bytes *input, struct frame *frame,
+                                   struct error *error)
 {
-    if (framer->carry_returned) {
-        buffer_free(&framer->carry);
-        framer->carry_returned = false;
-    }
     if (input->size == 0)
         return FRAME_NONE;
     if (framer->oversized > 0) {
@@ -112,11 +103,6 @@ enum frame_kind framer_next(struct framer *framer, struct bytes *input, struct f
         framer->oversized -= part.size;
         return give(framer, FRAME_OVERSIZED_REST, part, 0, frame);
     }
-    struct header header;
-    if (framer->carry.size == 0 && read_header(*input, &header) == HEADER_WHOLE &&
-        header.body_size <= MIN(input->size - header.size, MAX_PACKET_BYTES))
-        return give(framer, kind_of(&header), bytes_take(input, header.size + header.body_size),
-                    header.size, frame);
     return gather(framer, input, frame, error);
 }
 

@@ -22,7 +22,8 @@ struct resolver {
     uint32_t machine;
     uint32_t lane; /* the sequence's position */
     SequenceState *sequence;
-    int64_t time; /* its timestamp in trace time, or the one it inherits */
+    int64_t time;                     /* its timestamp in trace time, or the one it inherits */
+    const TrackState *recent_counter; /* or NULL */
 
     struct buffer body; /* scratch for the record being built */
     struct buffer notes;
@@ -42,7 +43,7 @@ static inline void emit(struct resolver *resolver, struct record *record, const 
     record->machine = resolver->machine;
     if (notes)
         record->notes = notes_write(notes, &resolver->notes);
-    resolver->sink->add(resolver->sink, resolver->lane, record);
+    resolver->sink->add(resolver->sink, record);
 }
 
 /* A packet with no timestamp inherits the latest time that Perfetto's sorter has seen. */
@@ -57,7 +58,14 @@ void sequence_apply_envelope(struct resolver *resolver, bool is_new);
 uint32_t sequence_start_interval(struct resolver *resolver);
 void sequence_keep_id(struct resolver *resolver);
 void sequence_set_thread(struct resolver *resolver, struct bytes thread, bool is_sandboxed);
-double sequence_add_to_total(struct resolver *resolver, uint64_t uuid, double value);
+double *sequence_find_total(struct resolver *resolver, uint64_t uuid);
+
+static inline double sequence_add_to_total(struct resolver *resolver, uint64_t uuid, double value)
+{
+    const SequenceState *sequence = resolver->sequence;
+    const bool is_first = sequence->n_counter_tracks > 0 && sequence->counter_tracks[0] == uuid;
+    return *(is_first ? sequence->counter_totals : sequence_find_total(resolver, uuid)) += value;
+}
 
 static inline uint32_t sequence_interval(struct resolver *resolver)
 {

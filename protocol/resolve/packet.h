@@ -20,6 +20,7 @@ struct packet {
     bool has_sequence_id;
     bool is_first;
     bool is_marker;
+    bool has_old_clear;
     bool has_several_payloads;
     struct bytes interned; /* these have no data if absent */
     struct bytes defaults;
@@ -30,8 +31,25 @@ struct packet {
 
 void packet_read(struct packet *packet, struct bytes framed, struct bytes body, uint64_t offset);
 
+void packet_append_among_payloads(const struct packet *packet, struct buffer *out);
+
 /* Appends the fields that pass through as they are: all but the envelope and `payload`. */
-void packet_append_others(const struct packet *packet, struct buffer *out);
+static inline void packet_append_others(const struct packet *packet, struct buffer *out)
+{
+    if (packet->has_several_payloads) {
+        packet_append_among_payloads(packet, out);
+    } else {
+        buffer_append_short(out, packet->trusted_uid);
+        buffer_append_short(out, packet->trusted_pid);
+    }
+}
+
+/* Whether its envelope does anything to its sequence's state. */
+static inline bool packet_changes_state(const struct packet *packet)
+{
+    return packet->flags & SEQUENCE_CLEARED || packet->dropped || packet->is_first ||
+           packet->defaults.data || packet->interned.size > 0;
+}
 
 static inline bool packet_is_bundle(const struct packet *packet)
 {

@@ -26,11 +26,13 @@ enum {
 
 void record_copy(struct record *copy, const struct record *record, struct buffer *storage)
 {
-    buffer_assign(storage, record->notes);
-    buffer_append(storage, record->body);
     *copy = *record;
-    copy->body = buffer_bytes(storage);
-    copy->notes = bytes_take(&copy->body, record->notes.size);
+    storage->size = 0;
+    uint8_t *const notes = buffer_reserve(storage, copy->notes.size + copy->body.size);
+    uint8_t *const body = copy->notes.size > 0 ? bytes_copy(notes, copy->notes) : notes;
+    buffer_commit(storage, bytes_copy(body, copy->body));
+    copy->notes.data = notes;
+    copy->body.data = body;
 }
 
 static void encode_unless_zero(struct buffer *out, uint32_t number, uint64_t value)

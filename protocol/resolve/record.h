@@ -45,10 +45,9 @@ struct record {
     struct bytes body;
 };
 
-/* Where records go. `lane` is a small number shared by those that arrive nearly in order. The
- * record is borrowed for the call. */
+/* Where records go. Each is borrowed for the call. */
 struct record_sink {
-    void (*add)(struct record_sink *sink, uint32_t lane, const struct record *record);
+    void (*add)(struct record_sink *sink, const struct record *record);
 };
 
 /* What few records need. All zeroes is the usual case. */

@@ -74,7 +74,7 @@ size_t resolver_memory(const struct resolver *resolver)
 void resolver_set_aside(struct resolver *resolver, struct bytes bytes)
 {
     const struct record record = record_at(RECORD_REJECTED, 0, bytes);
-    resolver->sink->add(resolver->sink, 0, &record);
+    resolver->sink->add(resolver->sink, &record);
 }
 
 void resolver_reject(struct resolver *resolver, const struct packet *packet, enum problem_kind kind,
@@ -102,7 +102,7 @@ static uint32_t packet_clock(const struct resolver *resolver)
 }
 
 /* Sets resolver->time, or disposes of the packet and returns false. */
-static bool resolve_time(struct resolver *resolver)
+ALWAYS_INLINE bool resolve_time(struct resolver *resolver)
 {
     const struct packet *packet = resolver->packet;
     MachineState *machine = resolver->state->machines[resolver->machine];
@@ -125,7 +125,7 @@ static bool resolve_time(struct resolver *resolver)
     return true;
 }
 
-static void resolve_time_and_payload(struct resolver *resolver)
+ALWAYS_INLINE void resolve_time_and_payload(struct resolver *resolver)
 {
     if (!resolve_time(resolver))
         return;
@@ -173,6 +173,19 @@ static bool resolve_service_payload(struct resolver *resolver)
     }
 }
 
+/* Packets come in runs from one sequence, and seldom name a machine. */
+static inline bool select_sequence(struct resolver *resolver, bool *is_new)
+{
+    const SequenceState *last = resolver->sequence;
+    const bool stays_on_host = resolver->packet->machine_id == 0 && resolver->machine == 0 &&
+                               resolver->state->host_is_settled;
+    if (!stays_on_host && !timeline_select_machine(resolver))
+        return false;
+    return (last && last->id == resolver->packet->sequence_id &&
+            last->machine == resolver->machine) ||
+           sequence_select(resolver, is_new);
+}
+
 void resolver_add(struct resolver *resolver, const struct packet *packet)
 {
     if (packet->body.size == 0)
@@ -184,9 +197,10 @@ void resolver_add(struct resolver *resolver, const struct packet *packet)
     }
     resolver->facts->packets++;
     bool is_new = false;
-    if (!timeline_select_machine(resolver) || !sequence_select(resolver, &is_new))
+    if (!select_sequence(resolver, &is_new))
         return;
-    sequence_apply_envelope(resolver, is_new);
+    if (packet_changes_state(packet))
+        sequence_apply_envelope(resolver, is_new);
     if (resolve_service_payload(resolver))
         return;
     if (packet->flags & SEQUENCE_NEEDS_STATE && packet->sequence_id == 0)
@@ -204,7 +218,7 @@ void resolver_add_record(struct resolver *resolver, uint32_t sequence_id, struct
     bool is_new = false;
     resolver->packet = &packet;
     resolver->facts->packets++;
-    if (timeline_select_machine(resolver) && sequence_select(resolver, &is_new)) {
+    if (select_sequence(resolver, &is_new)) {
         if (record->kind == RECORD_TRACK_EVENT) {
             record->interval = sequence_interval(resolver);
             facts_make_room(resolver->facts, record->first);
@@ -234,7 +248,7 @@ void resolver_retry(struct resolver *resolver, const struct record *waiting, boo
                 (uint64_t)waiting->time);
     resolver->packet = &packet;
     bool is_new = false;
-    if (timeline_select_machine(resolver) && sequence_select(resolver, &is_new)) {
+    if (select_sequence(resolver, &is_new)) {
         const struct clock_name clock = timeline_clock(resolver, packet_clock(resolver));
         if (!is_final && clocks_is_incremental(&resolver->clocks, clock))
             wait_for_clock(resolver);

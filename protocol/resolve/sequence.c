@@ -11,9 +11,6 @@
 bool sequence_select(struct resolver *resolver, bool *is_new)
 {
     const uint32_t id = resolver->packet->sequence_id;
-    if (resolver->sequence && resolver->sequence->id == id &&
-        resolver->sequence->machine == resolver->machine)
-        return true;
     ResolverState *state = resolver->state;
     const uint32_t *lane = MAP_FIND(resolver->sequences, KEY(resolver->machine, id));
     *is_new = !lane;
@@ -94,18 +91,16 @@ void sequence_set_thread(struct resolver *resolver, struct bytes thread, bool is
     update_header(resolver);
 }
 
-double sequence_add_to_total(struct resolver *resolver, uint64_t uuid, double value)
+double *sequence_find_total(struct resolver *resolver, uint64_t uuid)
 {
     SequenceState *sequence = resolver->sequence;
-    if (sequence->n_counter_tracks > 0 && sequence->counter_tracks[0] == uuid)
-        return sequence->counter_totals[0] += value; /* nearly always thread time */
     uint32_t *at = MAP_AT(resolver->totals, KEY(resolver->lane, uuid));
     if (*at >= sequence->n_counter_tracks || sequence->counter_tracks[*at] != uuid) {
         *at = (uint32_t)sequence->n_counter_tracks;
         MESSAGE_APPEND(sequence, counter_tracks, uuid);
         MESSAGE_APPEND(sequence, counter_totals, 0);
     }
-    return sequence->counter_totals[*at] += value;
+    return &sequence->counter_totals[*at];
 }
 
 static void forget_deltas(SequenceState *sequence)

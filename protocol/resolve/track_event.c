@@ -7,11 +7,6 @@
 
 #include <math.h>
 
-struct optional {
-    bool is_set;
-    int64_t value;
-};
-
 /* The extra counters of one kind. The counts go on past what fits. */
 struct extras {
     size_t track_count;
@@ -22,18 +17,30 @@ struct extras {
 
 /* The fields that resolving reads or replaces. */
 struct event {
-    uint64_t type;
-    struct optional track;
-    struct optional time_delta_us;
-    struct optional thread_time_delta_us;
-    struct optional instructions_delta;
-    int64_t time_us;
+    uint64_t present; /* a bit for each number. Only those fields' values are set */
+    uint64_t values[EVENT_DOUBLE_VALUE + 1];
     struct bytes legacy;
-    bool has_value;
-    bool value_is_integer;
-    double value;
+    struct extras extras[2]; /* the integers and the doubles */
     bool is_too_deep;
 };
+
+#define BIT(number) (UINT64_C(1) << (number))
+
+static inline bool has(const struct event *event, uint32_t number)
+{
+    return event->present & BIT(number);
+}
+
+static inline uint64_t value_of(const struct event *event, uint32_t number)
+{
+    return has(event, number) ? event->values[number] : 0;
+}
+
+static inline void set(struct event *event, uint32_t number, uint64_t value)
+{
+    event->present |= BIT(number);
+    event->values[number] = value;
+}
 
 /* A level takes two bytes at least, so only long annotations need to be opened. */
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_NESTING deep */
@@ -67,69 +74,66 @@ static void add_extra_value(struct extras *extras, double value)
         extras->values[extras->value_count - 1] = value;
 }
 
-/* Notes a field, and returns whether it is copied. `extras` are the integers and the doubles. */
-static inline bool read_field(struct event *event, struct extras *extras, const struct field *field)
+/* Notes a field, and returns whether it is copied. */
+ALWAYS_INLINE bool read_field(struct event *event, const struct field *field)
 {
-    const struct optional value = {true, (int64_t)field->value};
     switch (field->number) {
     case EVENT_TYPE:
-        event->type = field->value;
-        return true;
     case EVENT_TRACK_UUID:
-        event->track = value;
+    case EVENT_COUNTER_VALUE:
+    case EVENT_DOUBLE_VALUE:
+        set(event, field->number, field->value);
         return true;
     case EVENT_LEGACY:
         event->legacy = field->bytes;
         return true;
     case EVENT_ANNOTATIONS:
-        event->is_too_deep |= is_too_deep(field->bytes, false, MAX_NESTING);
+        event->is_too_deep |=
+            field->bytes.size >= 2 * MAX_NESTING && is_too_deep(field->bytes, false, MAX_NESTING);
         return true;
     case EVENT_TIME_DELTA_US:
-        event->time_delta_us = value;
-        return false;
     case EVENT_TIME_US:
-        event->time_us = value.value;
-        return false;
     case EVENT_THREAD_TIME_DELTA_US:
-        event->thread_time_delta_us = value;
-        return false;
     case EVENT_INSTRUCTIONS_DELTA:
-        event->instructions_delta = value;
+        set(event, field->number, field->value);
         return false;
-    case EVENT_COUNTER_VALUE:
-        event->value = (double)value.value;
-        event->has_value = event->value_is_integer = true;
-        return true;
-    case EVENT_DOUBLE_VALUE:
-        event->value = event->value_is_integer ? event->value : field_double(field);
-        event->has_value = true;
-        return true;
     case EVENT_EXTRA_TRACKS:
     case EVENT_EXTRA_DOUBLE_TRACKS:
-        add_extra_track(&extras[field->number == EVENT_EXTRA_DOUBLE_TRACKS], field->value);
+        add_extra_track(&event->extras[field->number == EVENT_EXTRA_DOUBLE_TRACKS], field->value);
         return false;
     case EVENT_EXTRA_VALUES:
-        add_extra_value(&extras[0], (double)value.value);
+        add_extra_value(&event->extras[0], (double)(int64_t)field->value);
         return false;
     case EVENT_EXTRA_DOUBLE_VALUES:
-        add_extra_value(&extras[1], field_double(field));
+        add_extra_value(&event->extras[1], field_double(field));
         return false;
     default:
         return true;
     }
 }
 
-static bool copy_fields(struct resolver *resolver, struct bytes bytes, struct event *event,
-                        struct extras *extras)
+/* Returns the end of the copy. */
+ALWAYS_INLINE uint8_t *copy_field(struct event *event, const struct field *field, uint8_t *at)
 {
-    const uint8_t *run = bytes.data;
-    for (struct field field; scan_field(&bytes, &field);) {
-        if (!read_field(event, extras, &field)) {
-            buffer_append(&resolver->body, bytes_between(run, field.whole.data));
-            run = bytes.data;
-        }
+    return read_field(event, field) ? bytes_copy(at, field->whole) : at;
+}
+
+static bool copy_fields(struct resolver *resolver, struct bytes bytes, struct event *event)
+{
+    static const struct usual_field usual_fields[] = {
+        {EVENT_TYPE, WIRE_VARINT},          {EVENT_EXTRA_VALUES, WIRE_VARINT},
+        {EVENT_CATEGORY_IIDS, WIRE_VARINT}, {EVENT_NAME_IID, WIRE_VARINT},
+        {EVENT_TRACK_UUID, WIRE_VARINT},
+    };
+    uint8_t *at = buffer_reserve(&resolver->body, bytes.size);
+    for (struct field field;; at = copy_field(event, &field, at)) {
+        EACH_USUAL (usual, usual_fields)
+            if (scan_usual(&bytes, *usual, &field))
+                at = copy_field(event, &field, at);
+        if (!scan_field(&bytes, &field))
+            break;
     }
-    buffer_append(&resolver->body, bytes_between(run, bytes.data));
+    buffer_commit(&resolver->body, at);
     if (bytes.size > 0)
         return reject(resolver, PROBLEM_MALFORMED, "a track event's fields do not decode");
     if (event->is_too_deep)
@@ -150,12 +154,14 @@ static bool add_delta(struct resolver *resolver, int64_t *base, int64_t delta)
 /* The legacy forms are microseconds of MONOTONIC, used as they are if that has no path. */
 static bool resolve_event_time(struct resolver *resolver, const struct event *event)
 {
-    const bool is_delta = event->time_delta_us.is_set;
-    if (is_delta && !add_delta(resolver, &resolver->sequence->time_us, event->time_delta_us.value))
+    const bool is_delta = has(event, EVENT_TIME_DELTA_US);
+    const int64_t time_us =
+        (int64_t)value_of(event, is_delta ? EVENT_TIME_DELTA_US : EVENT_TIME_US);
+    if (is_delta && !add_delta(resolver, &resolver->sequence->time_us, time_us))
         return false;
-    if (is_delta || event->time_us != 0) {
+    if (is_delta || time_us != 0) {
         resolver->time =
-            saturating_mul(is_delta ? resolver->sequence->time_us : event->time_us, NS_PER_US);
+            saturating_mul(is_delta ? resolver->sequence->time_us : time_us, NS_PER_US);
         if (resolver->time >= 0)
             timeline_convert(resolver, BUILTIN_MONOTONIC, resolver->time, &resolver->time);
     } else if (!resolver->packet->has_timestamp) {
@@ -165,22 +171,31 @@ static bool resolve_event_time(struct resolver *resolver, const struct event *ev
            reject(resolver, PROBLEM_BAD_TIME, "an event's time is before the trace clock's zero");
 }
 
-static bool resolve_delta(struct resolver *resolver, struct optional delta, int64_t *base,
-                          uint32_t absolute_field)
+static inline bool resolve_delta(struct resolver *resolver, const struct event *event,
+                                 uint32_t delta_field, int64_t *base, uint32_t absolute_field)
 {
-    if (!delta.is_set)
+    if (!has(event, delta_field))
         return true;
-    if (!add_delta(resolver, base, delta.value))
+    if (!add_delta(resolver, base, (int64_t)value_of(event, delta_field)))
         return false;
     encode_int(&resolver->body, absolute_field, *base);
     return true;
 }
 
-/* Perfetto's own arithmetic, in doubles, so that the results are the same to the last bit. */
-static bool resolve_value(struct resolver *resolver, uint64_t uuid, double *value)
+/* A sequence's events mostly have the same extra counter, which is their thread's time. */
+static inline const TrackState *find_track(struct resolver *resolver, uint64_t uuid)
 {
+    const TrackState *recent = resolver->recent_counter;
+    if (recent && recent->uuid == uuid && recent->machine == resolver->machine)
+        return recent;
     const uint32_t *index = MAP_FIND(resolver->tracks, KEY(resolver->machine, uuid));
-    const TrackState *track = index ? resolver->state->tracks[*index] : NULL;
+    return resolver->recent_counter = index ? resolver->state->tracks[*index] : NULL;
+}
+
+/* Perfetto's own arithmetic, in doubles, so that the results are the same to the last bit. */
+ALWAYS_INLINE bool resolve_value(struct resolver *resolver, uint64_t uuid, double *value)
+{
+    const TrackState *track = find_track(resolver, uuid);
     if (!track || !track->is_counter)
         return reject(resolver, PROBLEM_BAD_COUNTER,
                       "a counter value is on a track that was not described as a counter");
@@ -211,22 +226,27 @@ static void remove_values(struct buffer *body, size_t mark)
 
 static bool resolve_counter(struct resolver *resolver, const struct event *event, size_t mark)
 {
-    if (!event->track.is_set || !event->has_value)
+    const bool was_integer = has(event, EVENT_COUNTER_VALUE);
+    if (!has(event, EVENT_TRACK_UUID) || !(was_integer || has(event, EVENT_DOUBLE_VALUE)))
         return reject(resolver, PROBLEM_BAD_COUNTER, "a counter event has no track or no value");
-    double value = event->value;
-    if (!resolve_value(resolver, (uint64_t)event->track.value, &value))
+    const struct field real = {.value = value_of(event, EVENT_DOUBLE_VALUE)};
+    const double raw =
+        was_integer ? (double)(int64_t)value_of(event, EVENT_COUNTER_VALUE) : field_double(&real);
+    double value = raw;
+    if (!resolve_value(resolver, value_of(event, EVENT_TRACK_UUID), &value))
         return false;
-    if (value == event->value)
+    if (value == raw)
         return true;
     remove_values(&resolver->body, mark);
-    if (event->value_is_integer && is_integer(value))
+    if (was_integer && is_integer(value))
         encode_int(&resolver->body, EVENT_COUNTER_VALUE, (int64_t)value);
     else
         encode_double(&resolver->body, EVENT_DOUBLE_VALUE, value);
     return true;
 }
 
-static bool resolve_extras(struct resolver *resolver, struct extras *extras, bool are_doubles)
+ALWAYS_INLINE bool resolve_extras(struct resolver *resolver, const struct extras *extras,
+                                  bool are_doubles)
 {
     const SequenceState *sequence = resolver->sequence;
     const uint64_t *tracks = extras->tracks;
@@ -244,8 +264,10 @@ static bool resolve_extras(struct resolver *resolver, struct extras *extras, boo
         if (!resolve_value(resolver, tracks[i], &value))
             return false;
         if (!are_doubles && is_integer(value)) {
-            encode_uint(&resolver->body, EVENT_EXTRA_TRACKS, tracks[i]);
-            encode_int(&resolver->body, EVENT_EXTRA_VALUES, (int64_t)value);
+            uint8_t *at = buffer_reserve(&resolver->body, 4 * VARINT_MAX_BYTES);
+            at = encode_tagged_at(at, EVENT_EXTRA_TRACKS, WIRE_VARINT, tracks[i]);
+            at = encode_tagged_at(at, EVENT_EXTRA_VALUES, WIRE_VARINT, (uint64_t)(int64_t)value);
+            buffer_commit(&resolver->body, at);
         } else {
             encode_uint(&resolver->body, EVENT_EXTRA_DOUBLE_TRACKS, tracks[i]);
             encode_double(&resolver->body, EVENT_EXTRA_DOUBLE_VALUES, value);
@@ -258,10 +280,10 @@ static bool resolve_extras(struct resolver *resolver, struct extras *extras, boo
 static void apply_default_track(struct resolver *resolver, struct event *event)
 {
     const SequenceState *sequence = resolver->sequence;
-    const bool needs_track = event->type == TYPE_COUNTER || event->type == TYPE_STATE;
-    if (!event->track.is_set && sequence->has_default_track &&
-        (sequence->default_track != 0 || needs_track)) {
-        event->track = (struct optional){true, (int64_t)sequence->default_track};
+    const uint64_t type = value_of(event, EVENT_TYPE);
+    if (!has(event, EVENT_TRACK_UUID) && sequence->has_default_track &&
+        (sequence->default_track != 0 || type == TYPE_COUNTER || type == TYPE_STATE)) {
+        set(event, EVENT_TRACK_UUID, sequence->default_track);
         encode_uint(&resolver->body, EVENT_TRACK_UUID, sequence->default_track);
     }
 }
@@ -269,19 +291,22 @@ static void apply_default_track(struct resolver *resolver, struct event *event)
 static bool rewrite(struct resolver *resolver, struct bytes bytes, struct event *event)
 {
     SequenceState *sequence = resolver->sequence;
-    struct extras extras[2];
+    struct extras *extras = event->extras;
     extras[0].track_count = extras[0].value_count = 0;
     extras[1].track_count = extras[1].value_count = 0;
+    event->present = 0;
+    event->legacy = (struct bytes){0};
+    event->is_too_deep = false;
     resolver->body.size = 0;
     const size_t mark = encode_begin(&resolver->body, PACKET_TRACK_EVENT);
-    if (!copy_fields(resolver, bytes, event, extras) || !resolve_event_time(resolver, event) ||
-        !resolve_delta(resolver, event->thread_time_delta_us, &sequence->thread_time_us,
+    if (!copy_fields(resolver, bytes, event) || !resolve_event_time(resolver, event) ||
+        !resolve_delta(resolver, event, EVENT_THREAD_TIME_DELTA_US, &sequence->thread_time_us,
                        EVENT_THREAD_TIME_US) ||
-        !resolve_delta(resolver, event->instructions_delta, &sequence->instructions,
+        !resolve_delta(resolver, event, EVENT_INSTRUCTIONS_DELTA, &sequence->instructions,
                        EVENT_INSTRUCTIONS))
         return false;
     apply_default_track(resolver, event);
-    if (event->type == TYPE_COUNTER && !resolve_counter(resolver, event, mark))
+    if (value_of(event, EVENT_TYPE) == TYPE_COUNTER && !resolve_counter(resolver, event, mark))
         return false;
     if (extras[0].value_count + extras[1].value_count > EVENT_MAX_EXTRA_COUNTERS)
         return reject(resolver, PROBLEM_BAD_COUNTER, "an event has more than 8 extra counters");
@@ -294,7 +319,7 @@ static bool rewrite(struct resolver *resolver, struct bytes bytes, struct event 
 
 void resolve_track_event(struct resolver *resolver, struct bytes bytes)
 {
-    struct event event = {0};
+    struct event event;
     if (!resolver->packet->has_sequence_id) {
         reject(resolver, PROBLEM_NO_SEQUENCE, "a track event has no sequence");
         return;
@@ -312,14 +337,15 @@ void resolve_track_event(struct resolver *resolver, struct bytes bytes)
     saw_time(resolver, record.time);
     facts_add_event(resolver->facts, record.first, record.last);
     const bool has_local_id = phase != 0 && scan_find(event.legacy, LEGACY_LOCAL_ID).number != 0;
-    if (event.track.value != 0 && phase != 'P' && !has_local_id) {
+    const bool has_track = value_of(&event, EVENT_TRACK_UUID) != 0;
+    if (has_track && phase != 'P' && !has_local_id) {
         emit(resolver, &record, NULL);
         return;
     }
     const struct notes notes = {
-        .scope = has_local_id             ? resolver->sequence->pid
-                 : event.track.value == 0 ? resolver->sequence->tid
-                                          : 0,
+        .scope = has_local_id ? resolver->sequence->pid
+                 : !has_track ? resolver->sequence->tid
+                              : 0,
         .clock_records = phase == 'P' ? resolver->state->clock_records : 0, /* V8's sample times */
     };
     emit(resolver, &record, &notes);

@@ -1,17 +1,20 @@
 #include "protocol/wire/scanner.h"
 
-struct varint scan_varint_bytewise(const uint8_t *at, const uint8_t *end)
+struct varint scan_any_varint(const uint8_t *at, const uint8_t *end)
 {
-    uint64_t value = 0;
-#pragma GCC unroll 10
-    for (size_t i = 0; i < VARINT_MAX_BYTES; i++) {
-        if (at + i == end)
-            break;
-        value += (uint64_t)(at[i] & 0x7f) << 7 * i;
-        if (at[i] < 0x80)
-            return (struct varint){at + i + 1, value};
+    const size_t size = (size_t)(end - at);
+    const uint64_t word = size >= 8 ? word_load(at) : word_of_short((struct bytes){at, size});
+    const uint64_t stops = varint_stops(word);
+    if (stops != 0)
+        return varint_length(stops) <= size
+                   ? (struct varint){at + varint_length(stops), varint_before(word, stops)}
+                   : (struct varint){0};
+    struct varint varint = {NULL, varint_gather(word)};
+    for (size_t i = 8; i < MIN(size, VARINT_MAX_BYTES) && !varint.end; i++) {
+        varint.value |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+        varint.end = at[i] < 0x80 ? at + i + 1 : NULL;
     }
-    return (struct varint){0};
+    return varint;
 }
 
 bool scan_next(struct bytes *input, uint32_t number, struct field *field)

@@ -40,13 +40,29 @@ static inline uint64_t varint_gather(uint64_t bytes)
     return (uint32_t)bytes | (bytes >> 32) << 28;
 }
 
+/* The top bits of those of eight bytes that would end a varint. The next two need one of them. */
+static inline uint64_t varint_stops(uint64_t bytes)
+{
+    return ~(bytes | 0x7f7f7f7f7f7f7f7f);
+}
+
+static inline size_t varint_length(uint64_t stops)
+{
+    return (unsigned)__builtin_ctzll(stops) / 8 + 1;
+}
+
+static inline uint64_t varint_before(uint64_t bytes, uint64_t stops)
+{
+    return varint_gather(bytes & (stops ^ (stops - 1)));
+}
+
 /* Two registers, so that a caller's variables need no address. */
 struct varint {
     const uint8_t *end; /* NULL if it is cut off or too long */
     uint64_t value;
 };
 
-struct varint scan_varint_bytewise(const uint8_t *at, const uint8_t *end);
+struct varint scan_any_varint(const uint8_t *at, const uint8_t *end);
 
 /* Returns the end of the varint at `at`, or NULL. For tags and lengths, which are mostly short. */
 ALWAYS_INLINE const uint8_t *scan_short_varint_at(const uint8_t *at, const uint8_t *end,
@@ -60,7 +76,7 @@ ALWAYS_INLINE const uint8_t *scan_short_varint_at(const uint8_t *at, const uint8
         *value = at[0] + ((uint64_t)at[1] << 7) - 0x80;
         return at + 2;
     }
-    const struct varint varint = scan_varint_bytewise(at, end);
+    const struct varint varint = scan_any_varint(at, end);
     *value = varint.value;
     return varint.end;
 }
@@ -74,10 +90,10 @@ ALWAYS_INLINE const uint8_t *scan_varint_at(const uint8_t *at, const uint8_t *en
     }
     if (end - at >= 8) {
         const uint64_t word = word_load(at);
-        const uint64_t stops = ~(word | 0x7f7f7f7f7f7f7f7f);
+        const uint64_t stops = varint_stops(word);
         if (stops != 0) {
-            *value = varint_gather(word & (stops ^ (stops - 1)));
-            return at + (unsigned)__builtin_ctzll(stops) / 8 + 1;
+            *value = varint_before(word, stops);
+            return at + varint_length(stops);
         }
         if (end - at >= 10 && (at[8] & at[9]) < 0x80) { /* no branch on a random top bit */
             const uint64_t has_tenth = at[8] >> 7;
@@ -129,51 +145,67 @@ static inline bool scan_sized(struct bytes *input, struct bytes *bytes)
     return next != NULL;
 }
 
-/* Returns the end of the value at `at`, or NULL. */
-ALWAYS_INLINE const uint8_t *scan_value_at(const uint8_t *at, const uint8_t *end,
-                                           struct field *field)
+/* Reads the value at `at`, which follows the tag at the front of `input`. */
+ALWAYS_INLINE bool scan_rest_of_field(struct bytes *input, const uint8_t *at, uint32_t tag,
+                                      struct field *field)
 {
-    if (field->type == WIRE_VARINT)
-        return scan_varint_at(at, end, &field->value);
-    if (LIKELY(field->type == WIRE_BYTES))
-        return scan_sized_at(at, end, &field->bytes);
-    if (field->type == WIRE_FIXED64 && end - at >= 8) {
-        field->value = scan_fixed(at, 8);
-        return at + 8;
+    const uint8_t *const end = input->data + input->size;
+    const enum wire_type type = (enum wire_type)(tag & 7);
+    uint64_t value = 0;
+    struct bytes bytes = {0};
+    if (type == WIRE_VARINT) {
+        at = scan_varint_at(at, end, &value);
+    } else if (LIKELY(type == WIRE_BYTES)) {
+        at = scan_sized_at(at, end, &bytes);
+    } else if (type == WIRE_FIXED64 && end - at >= 8) {
+        value = scan_fixed(at, 8);
+        at += 8;
+    } else if (type == WIRE_FIXED32 && end - at >= 4) {
+        value = scan_fixed(at, 4);
+        at += 4;
+    } else {
+        return false;
     }
-    if (field->type != WIRE_FIXED32 || end - at < 4)
-        return NULL;
-    field->value = scan_fixed(at, 4);
-    return at + 4;
+    if (!at)
+        return false;
+    *field = (struct field){tag >> 3, type, value, bytes, bytes_between(input->data, at)};
+    *input = bytes_between(at, end);
+    return true;
 }
 
 ALWAYS_INLINE bool scan_field(struct bytes *input, struct field *field)
 {
-    if (input->size < 2)
+    if (input->size == 0)
         return false;
-    const uint8_t *const start = input->data;
-    const uint8_t *const end = start + input->size;
-    const uint64_t pair = scan_fixed(start, 2);
-    if ((pair & 0x8087) == 0) { /* half of all fields are a short tag and a small number */
-        if ((pair & 0xff) == 0)
-            return false;
-        *field = (struct field){(pair & 0xff) >> 3, WIRE_VARINT, pair >> 8, {0}, {start, 2}};
-        *input = (struct bytes){start + 2, input->size - 2};
-        return true;
-    }
     uint64_t tag = 0;
-    const uint8_t *at = scan_short_varint_at(start, end, &tag);
-    if (!at || tag < 8 || tag > UINT32_MAX)
-        return false;
-    struct field read = {(uint32_t)(tag >> 3), (enum wire_type)(tag & 7), 0, {0}, {0}};
-    at = scan_value_at(at, end, &read);
-    if (!at)
-        return false;
-    *field =
-        (struct field){read.number, read.type, read.value, read.bytes, bytes_between(start, at)};
-    *input = bytes_between(at, end);
-    return true;
+    const uint8_t *at = scan_short_varint_at(input->data, input->data + input->size, &tag);
+    return at && tag >= 8 && tag <= UINT32_MAX &&
+           scan_rest_of_field(input, at, (uint32_t)tag, field);
 }
+
+/* A field that a reader of the per-packet path expects. */
+struct usual_field {
+    uint32_t number; /* below 2,048 */
+    enum wire_type type;
+};
+
+/* Reads the next field only if it is the usual one. Where that is a constant, the compiler drops
+ * most of the work, and any `switch` on the field's number too. So readers try their usual fields
+ * in the usual order, and leave whatever else comes to scan_field(). */
+ALWAYS_INLINE bool scan_usual(struct bytes *input, struct usual_field usual, struct field *field)
+{
+    const uint32_t tag = usual.number << 3 | usual.type;
+    const size_t tag_size = tag < 0x80 ? 1 : 2;
+    const uint64_t encoded = tag < 0x80 ? tag : (tag & 0x7f) | 0x80 | tag >> 7 << 8;
+    return input->size > tag_size && scan_fixed(input->data, tag_size) == encoded &&
+           scan_rest_of_field(input, input->data + tag_size, tag, field);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `usual` is being declared */
+#define EACH_USUAL(usual, list)                                                                    \
+    _Pragma("GCC unroll 16") for (const struct usual_field *usual = list;                          \
+                                  usual < (list) + COUNT_OF(list); usual++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline double field_double(const struct field *field)
 {

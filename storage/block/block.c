@@ -150,7 +150,7 @@ bool block_replay(struct disk *disk, const struct block *block, unsigned streams
         ok = page_read(disk, page, &plain, error);
         struct bytes rows = buffer_bytes(&plain);
         for (struct record record = {0}; ok && row_read(&rows, &record);)
-            sink->add(sink, 0, &record);
+            sink->add(sink, &record);
     }
     MESSAGE_FREE(header);
     buffer_free(&plain);

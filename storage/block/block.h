@@ -52,6 +52,11 @@ enum {
     PAGE_STREAM_COUNT
 };
 
+/* Where the rows of those pages go. Each is borrowed for the call. */
+struct page_sink {
+    void (*add)(struct page_sink *sink, uint32_t stream, const struct record *record);
+};
+
 struct page_list {
     ARRAY(struct page) pages;
 };

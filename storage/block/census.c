@@ -3,7 +3,6 @@
 #include "protocol/base/limits.h"
 #include "protocol/events/sightings.h"
 #include "protocol/wire/encoder.h"
-#include "storage/block/block.h"
 
 /* One event in 16 is asked whose it is, at uneven steps so that no rhythm of a program's is met. */
 #define STEP_BITS 5
@@ -74,9 +73,8 @@ static void take_sample(struct census *census, const struct sighting *sighting)
     census->unsampled = ++census->samples * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STEP_BITS);
 }
 
-static void count_event(struct sighting_sink *sink, const struct sighting *sighting)
+ALWAYS_INLINE void count_sighting(struct census *census, const struct sighting *sighting)
 {
-    struct census *census = CONTAINER_OF(sink, struct census, sink);
     if (census->unsampled > 0 &&
         census->columns[census->column].number == sighting->time >> census->shift)
         census->unsampled--;
@@ -86,6 +84,11 @@ static void count_event(struct sighting_sink *sink, const struct sighting *sight
     census->columns[census->column].bytes += sighting->bytes;
     census->first = MIN(census->first, sighting->time);
     census->last = MAX(census->last, sighting->time);
+}
+
+static void count_event(struct sighting_sink *sink, const struct sighting *sighting)
+{
+    count_sighting(CONTAINER_OF(sink, struct census, sink), sighting);
 }
 
 struct census *census_new(void)
@@ -98,10 +101,14 @@ struct census *census_new(void)
 void census_add(struct census *census, const struct record *record)
 {
     const enum stream stream = record_stream(record->kind);
-    if (record->kind == RECORD_DESCRIPTOR || record->kind == RECORD_REPEAT)
+    if (record->kind == RECORD_TRACK_EVENT) {
+        const struct sighting sighting = sighting_of(record);
+        count_sighting(census, &sighting);
+    } else if (record->kind == RECORD_DESCRIPTOR || record->kind == RECORD_REPEAT) {
         directory_add(&census->directory, record);
-    else if (stream == STREAM_EVENTS || stream == STREAM_BUNDLES)
+    } else if (stream == STREAM_EVENTS || stream == STREAM_BUNDLES) {
         sightings_walk(record, &census->sink);
+    }
 }
 
 /* A block may have thousands of tracks, but most are described in it, and lead to few processes. */
@@ -123,7 +130,7 @@ static void write_owners(const struct census *census, struct buffer *out)
     MAP_FREE(resolved);
 }
 
-void census_finish(struct census *census, struct record_sink *sink)
+void census_finish(struct census *census, struct page_sink *sink)
 {
     struct buffer body = {0};
     encode_varint(&body, census->shift);

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "protocol/base/map.h"
-#include "protocol/resolve/record.h"
+#include "storage/block/block.h"
 
 #define CENSUS_COLUMNS 32
 
@@ -19,8 +19,8 @@ struct census;
 struct census *census_new(void);
 /* Takes all of a block's records. */
 void census_add(struct census *census, const struct record *record);
-/* Gives `sink` the row, if there were events, with its stream as the lane. Frees the census. */
-void census_finish(struct census *census, struct record_sink *sink);
+/* Gives `sink` the row, if there were events. Frees the census. */
+void census_finish(struct census *census, struct page_sink *sink);
 
 struct census_column {
     int64_t first; /* stored times, both included */

@@ -17,7 +17,7 @@ enum {
     ROW_CARRIED = 0x80
 };
 
-static inline uint8_t *row_put_bytes(uint8_t *at, struct bytes bytes)
+ALWAYS_INLINE uint8_t *row_put_bytes(uint8_t *at, struct bytes bytes)
 {
     return bytes_copy(encode_short_varint_at(at, bytes.size), bytes);
 }

@@ -3,7 +3,6 @@
 #include "protocol/events/bundles.h"
 #include "protocol/events/ledger.h"
 #include "protocol/wire/encoder.h"
-#include "storage/block/block.h"
 
 /* A time between two marks of a key when none of its slices was open. */
 struct pause {
@@ -110,7 +109,7 @@ struct map_key extent_key(const struct record *extent, struct bytes *name)
     return mark_key(extent->machine, (enum family)(family & 0xff), id);
 }
 
-static void write_extents(const struct summary *summary, struct record_sink *sink)
+static void write_extents(const struct summary *summary, struct page_sink *sink)
 {
     const struct ledger *ledger = &summary->ledger;
     struct buffer body = {0};
@@ -172,7 +171,7 @@ static void thin_out(struct bundle *bundle)
     MAP_FREE(values);
 }
 
-void summary_finish(struct summary *summary, struct record_sink *sink)
+void summary_finish(struct summary *summary, struct page_sink *sink)
 {
     /* Bundles share no key with other records, so they can have a pass of their own. */
     for (struct bundle *top; (top = bundle_queue_top(&summary->bundles)) != NULL;

@@ -8,15 +8,15 @@
 #pragma once
 
 #include "protocol/base/map.h"
-#include "protocol/resolve/record.h"
+#include "storage/block/block.h"
 
 struct summary;
 
 struct summary *summary_new(void);
 /* Takes a block's STREAM_EVENTS in order, and its STREAM_BUNDLES. */
 void summary_add(struct summary *summary, const struct record *record);
-/* Gives `sink` the rows, with their stream as the lane, and frees the summary. */
-void summary_finish(struct summary *summary, struct record_sink *sink);
+/* Gives `sink` the rows, and frees the summary. */
+void summary_finish(struct summary *summary, struct page_sink *sink);
 
 /* The key of a row of STREAM_EXTENTS. For a track, `name` gets the fields that name its first event
  * in the block, which is of the row's interval. */

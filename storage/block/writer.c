@@ -32,7 +32,7 @@ struct block_writer {
     struct open_page open[PAGE_STREAM_COUNT];
     struct summary *summary; /* both, or neither */
     struct census *census;
-    struct record_sink summary_sink;
+    struct page_sink summary_sink;
     BlockHeader *header;
     struct buffer pages;
     uint64_t plain_size;
@@ -72,7 +72,8 @@ static void close_page(struct block_writer *writer, uint32_t stream)
     open->rows.size = 0;
 }
 
-static void add_row(struct block_writer *writer, uint32_t stream, const struct record *record)
+ALWAYS_INLINE void add_row(struct block_writer *writer, uint32_t stream,
+                           const struct record *record)
 {
     struct open_page *open = &writer->open[stream];
     if (open->rows.size == 0)
@@ -125,7 +126,7 @@ static void list_intervals(struct block_writer *writer)
     MAP_FREE(writer->intervals);
 }
 
-static void add_summary_row(struct record_sink *sink, uint32_t stream, const struct record *record)
+static void add_summary_row(struct page_sink *sink, uint32_t stream, const struct record *record)
 {
     add_row(CONTAINER_OF(sink, struct block_writer, summary_sink), stream, record);
 }

@@ -44,9 +44,8 @@ static uint64_t count_events(const struct record *record)
     return counter.count;
 }
 
-static void copy_record(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void copy_record(struct record_sink *sink, const struct record *record)
 {
-    (void)lane;
     struct tap *tap = CONTAINER_OF(sink, struct tap, sink);
     const enum stream stream = record_stream(record->kind);
     if (stream == STREAM_WAITING || stream == STREAM_REJECTED)

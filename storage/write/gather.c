@@ -161,9 +161,9 @@ static bool plan_step(struct gathering *gathering, struct error *error)
     return true;
 }
 
-static void add_record(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void add_record(struct record_sink *sink, const struct record *record)
 {
-    buffers_add(&CONTAINER_OF(sink, struct gathering, sink)->buffers, lane, record);
+    buffers_add(&CONTAINER_OF(sink, struct gathering, sink)->buffers, record);
 }
 
 /* A damaged block stays as it is, so that it goes on being reported. */

@@ -9,8 +9,10 @@ static void *run(void *argument)
 
 void sealer_start(struct sealer *sealer, struct buffers *buffers, size_t full_size)
 {
-    *sealer = (struct sealer){
-        .is_busy = true, .memory = buffers->memory, .buffers = *buffers, .full_size = full_size};
+    *sealer = (struct sealer){.is_busy = true,
+                              .memory = buffers_sealing_memory(buffers),
+                              .buffers = *buffers,
+                              .full_size = full_size};
     *buffers = (struct buffers){0};
     if (pthread_create(&sealer->thread, NULL, run, sealer) != 0)
         abort();

@@ -74,14 +74,14 @@ static void seal_full(struct trace *trace)
     sealer_start(take_sealer(trace), &trace->buffers, trace->store->options.block_bytes);
 }
 
-static void add_record(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void add_record(struct record_sink *sink, const struct record *record)
 {
     struct trace *trace = CONTAINER_OF(sink, struct trace, sink);
     if (trace->copier)
-        trace->copier->add(trace->copier, lane, record);
-    if (labels_learn(trace->stored->settings, record))
+        trace->copier->add(trace->copier, record);
+    if (record->kind != RECORD_TRACK_EVENT && labels_learn(trace->stored->settings, record))
         trace->observed_generation = 0;
-    buffers_add(&trace->buffers, lane, record);
+    buffers_add(&trace->buffers, record);
     if (trace->buffers.size >= trace->store->options.block_bytes)
         seal_full(trace);
 }
@@ -175,9 +175,8 @@ struct retrier {
     bool is_final;
 };
 
-static void retry_record(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void retry_record(struct record_sink *sink, const struct record *record)
 {
-    (void)lane;
     const struct retrier *retrier = CONTAINER_OF(sink, struct retrier, sink);
     resolver_retry(retrier->resolver, record, retrier->is_final);
 }

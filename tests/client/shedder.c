@@ -125,18 +125,22 @@ static void generate(uint64_t seed, struct bytes parts[3])
     parts[2] = take_trace(&generator);
 }
 
+struct open_begins {
+    ARRAY(uint64_t) serials;
+};
+
 /* What each event means, by its serial number. */
 struct meanings {
     struct record_sink sink;
     const char *of[EVENTS];
     uint64_t closes[EVENTS]; /* for an end, one more than the serial of its begin */
     size_t count;
-    MAP(const char *) names; /* by interval and iid */
-    ARRAY(uint64_t)
-    open[WRITERS + 2]; /* by lane; each machine has one for packets of no sequence */
+    MAP(const char *) names;      /* by interval and iid */
+    MAP(uint32_t) sequences;      /* by interval */
+    MAP(struct open_begins) open; /* by machine and sequence */
 };
 
-static void add_meaning(struct meanings *meanings, uint32_t lane, const struct record *record)
+static void add_meaning(struct meanings *meanings, const struct record *record)
 {
     const struct bytes event = scan_find(record->body, PACKET_TRACK_EVENT).bytes;
     const uint64_t serial = scan_find(event, SERIAL).value;
@@ -157,17 +161,23 @@ static void add_meaning(struct meanings *meanings, uint32_t lane, const struct r
     meanings->count++;
 
     const uint64_t type = scan_find(event, EVENT_TYPE).value;
+    const uint32_t sequence = *MAP_AT(meanings->sequences, KEY(0, record->interval));
+    assert_int_not_equal(sequence, 0);
+    struct open_begins *open = MAP_AT(meanings->open, KEY(record->machine, sequence));
     if (type == TYPE_BEGIN)
-        ARRAY_PUSH(meanings->open[lane], serial + 1);
-    if (type == TYPE_END && meanings->open[lane].count > 0)
-        meanings->closes[serial] = meanings->open[lane].items[--meanings->open[lane].count];
+        ARRAY_PUSH(open->serials, serial + 1);
+    if (type == TYPE_END && open->serials.count > 0)
+        meanings->closes[serial] = open->serials.items[--open->serials.count];
 }
 
-static void on_record(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void on_record(struct record_sink *sink, const struct record *record)
 {
     struct meanings *meanings = CONTAINER_OF(sink, struct meanings, sink);
     if (record->kind == RECORD_TRACK_EVENT)
-        add_meaning(meanings, lane, record);
+        add_meaning(meanings, record);
+    if (record->kind == RECORD_INTERVAL)
+        *MAP_AT(meanings->sequences, KEY(0, record->interval)) =
+            interval_header_read(record->body).sequence_id;
     if (record->kind == RECORD_INTERNED) {
         const struct bytes entry = scan_find(record->body, INTERNED_EVENT_NAMES).bytes;
         *MAP_AT(meanings->names, KEY(record->interval, scan_find(entry, INTERNED_IID).value)) =
@@ -188,8 +198,10 @@ static const struct meanings *resolve(struct bytes trace)
     assert_int_equal(facts->waiting_packets, 0);
     MESSAGE_FREE(facts);
     MAP_FREE(meanings->names);
-    for (size_t i = 0; i < COUNT_OF(meanings->open); i++)
-        ARRAY_FREE(meanings->open[i]);
+    MAP_FREE(meanings->sequences);
+    MAP_EACH (open, meanings->open)
+        ARRAY_FREE(open->serials);
+    MAP_FREE(meanings->open);
     return meanings;
 }
 

@@ -20,9 +20,8 @@ struct collector {
     struct buffer *rejected;
 };
 
-static void collect(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void collect(struct record_sink *sink, const struct record *record)
 {
-    (void)lane;
     struct collector *self = CONTAINER_OF(sink, struct collector, sink);
     if (record->kind == RECORD_BUNDLE)
         bundle_queue_push(&self->bundles, record, self->arrivals++, 0);

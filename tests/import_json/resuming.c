@@ -11,12 +11,12 @@ struct transcript {
     struct buffer *rejected; /* which come in pieces that follow the input's */
 };
 
-static void transcribe(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void transcribe(struct record_sink *sink, const struct record *record)
 {
     const struct transcript *transcript = CONTAINER_OF(sink, struct transcript, sink);
     if (record->kind != RECORD_REJECTED)
-        buffer_printf(transcript->records, "%" PRIu32 " %d %" PRId64 " %" PRId64 " %" PRIu32 ":",
-                      lane, record->kind, record->first, record->last, record->interval);
+        buffer_printf(transcript->records, "%d %" PRId64 " %" PRId64 " %" PRIu32 ":", record->kind,
+                      record->first, record->last, record->interval);
     buffer_append(record->kind == RECORD_REJECTED ? transcript->rejected : transcript->records,
                   record->body);
 }
@@ -55,10 +55,29 @@ DEFINE_TEST(an_import_can_be_saved_and_restored_between_any_two_bytes)
         assert_same_bytes(import_in_pieces(file, split, SIZE_MAX), whole);
 }
 
+/* A long piece finishes the value before it in another way than a short one. */
+DEFINE_TEST(a_long_piece_continues_a_value_of_any_length)
+{
+    const struct bytes varied = json_file(VARIED_JSON);
+    const char *text = text_of(varied);
+    const size_t head = (size_t)(strstr(text, "\"ph\":\"B\"") - text);
+    for (int padding = 4000; padding <= 4200; padding += 100) {
+        struct buffer *file = scope_buffer();
+        buffer_append(file, (struct bytes){varied.data, head});
+        buffer_printf(file, "\"long\":\"%*s\",", padding, "");
+        buffer_append(file, bytes_between(varied.data + head, varied.data + varied.size));
+        buffer_printf(file, "%5000s", "");
+        const struct bytes whole = import_in_pieces(buffer_bytes(file), SIZE_MAX, SIZE_MAX);
+        for (size_t split = 0; split < file->size; split += split < 2 * head ? 1 : 23)
+            assert_same_bytes(import_in_pieces(buffer_bytes(file), split, SIZE_MAX), whole);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(an_import_can_be_saved_and_restored_between_any_two_bytes),
+        TEST(a_long_piece_continues_a_value_of_any_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

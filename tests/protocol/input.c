@@ -28,11 +28,10 @@ struct transcript {
     struct buffer *out;
 };
 
-static void transcribe(struct record_sink *sink, uint32_t lane, const struct record *record)
+static void transcribe(struct record_sink *sink, const struct record *record)
 {
     struct buffer *out = CONTAINER_OF(sink, struct transcript, sink)->out;
-    buffer_printf(out, "%" PRIu32 " %d %" PRId64 " %" PRIu32 ":", lane, record->kind, record->time,
-                  record->interval);
+    buffer_printf(out, "%d %" PRId64 " %" PRIu32 ":", record->kind, record->time, record->interval);
     buffer_append(out, record->body);
 }
 

@@ -19,9 +19,8 @@ static void define(struct decoder *decoder, const struct record *record)
     interval_add(interval, record);
 }
 
-static void add_record(struct record_sink *records, uint32_t lane, const struct record *record)
+static void add_record(struct record_sink *records, const struct record *record)
 {
-    (void)lane;
     struct decoder *decoder = CONTAINER_OF(records, struct decoder, records);
     const struct moment moment = moment_of(record);
     if (record_stream(record->kind) == STREAM_DEFINITIONS)
