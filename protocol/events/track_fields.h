@@ -54,6 +54,14 @@ struct track_fields {
 /* Takes a RECORD_TRACK_EVENT. */
 void track_fields_read(struct track_fields *fields, const struct record *record);
 
+/* How much of the struct is in use. */
+static inline size_t track_fields_size(const struct track_fields *fields)
+{
+    return fields->has_legacy ? sizeof *fields
+                              : offsetof(struct track_fields, extras) +
+                                    fields->extra_count * sizeof *fields->extras;
+}
+
 static inline const struct legacy_event *track_fields_legacy(const struct track_fields *fields)
 {
     return fields->has_legacy ? &fields->legacy : NULL;

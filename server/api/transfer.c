@@ -21,6 +21,7 @@ struct transfer {
     struct list stalled_link; /* while its download is open and a chunk waits for the client */
     uint64_t stalled_since_ns;
     struct transfer *successor; /* waits for this one's memory */
+    struct buffer sent;         /* the chunk before */
     struct job job;
     bool is_working; /* then the rest is the worker's */
 
@@ -139,6 +140,7 @@ static void end(struct transfer *transfer)
     buffer_free(&transfer->file_name);
     buffer_free(&transfer->plain);
     buffer_free(&transfer->chunk);
+    buffer_free(&transfer->sent);
     free(transfer);
 }
 
@@ -155,12 +157,16 @@ static void proceed(struct body_source *source)
             list_append(&transfer->call->api->stalled_transfers, &transfer->stalled_link);
         return;
     }
-    response_write(request, buffer_bytes(&transfer->chunk));
     transfer->is_unwanted = demand == DEMAND_STOP;
-    if (transfer->is_over)
-        end(transfer);
-    else
+    const bool is_last = transfer->is_over;
+    buffer_swap(&transfer->chunk, &transfer->sent);
+    if (!is_last) {
         start_turn(transfer);
+        pool_hand_over(transfer->call->api->readers);
+    }
+    response_write(request, buffer_bytes(&transfer->sent));
+    if (is_last)
+        end(transfer);
 }
 
 /* Readers that have stalled must not keep others out. Ends one, and then tries `transfer` again. */

@@ -36,14 +36,18 @@ static void work(void *argument)
     }
 }
 
-static void hand_over(uv_prepare_t *handle)
+void pool_hand_over(struct pool *pool)
 {
-    struct pool *pool = CONTAINER_OF(handle, struct pool, before_sleep);
-    uv_prepare_stop(handle);
+    uv_prepare_stop(&pool->before_sleep);
     uv_mutex_lock(&pool->lock);
     move_all(&pool->waiting, &pool->submitted);
     uv_mutex_unlock(&pool->lock);
     uv_cond_signal(&pool->wake_workers);
+}
+
+static void hand_over(uv_prepare_t *handle)
+{
+    pool_hand_over(CONTAINER_OF(handle, struct pool, before_sleep));
 }
 
 static void take_back(uv_async_t *handle)

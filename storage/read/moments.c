@@ -14,10 +14,46 @@ static void queue_bundle(struct moments *moments, const struct position *positio
                       page);
 }
 
-const struct moment *moments_peek(struct moments *moments)
+void moments_look_ahead(struct moments *moments)
+{
+    moments->lookahead = lookahead_start(&moments->cursor);
+    if (moments->lookahead)
+        moments->foreseen = lookahead_next_batch(moments->lookahead);
+}
+
+static const struct position *peek_record(struct moments *moments)
+{
+    return moments->foreseen ? &moments->foreseen->position : cursor_peek(&moments->cursor);
+}
+
+static void pass_record(struct moments *moments)
+{
+    if (moments->foreseen)
+        moments->foreseen = lookahead_after(moments->lookahead, moments->foreseen);
+    else
+        cursor_advance(&moments->cursor);
+}
+
+static void take_record(struct moments *moments, const struct position *position)
+{
+    const struct record *record = &position->record;
+    const struct track_fields *fields = NULL;
+    if (record->kind == RECORD_TRACK_EVENT && moments->foreseen) {
+        fields = &moments->foreseen->fields;
+    } else if (record->kind == RECORD_TRACK_EVENT) {
+        track_fields_read(&moments->fields, record);
+        fields = &moments->fields;
+    }
+    moments->bundle = NULL;
+    moments->moment = (struct moment){.record = record, .time = record->first, .fields = fields};
+    moments->page = position->page;
+    moments->is_current = true;
+}
+
+const struct moment *moments_find_next(struct moments *moments)
 {
     while (!moments->is_current) {
-        const struct position *position = cursor_peek(&moments->cursor);
+        const struct position *position = peek_record(moments);
         const struct heap_node *queued = heap_top(&moments->bundles.heap);
         if (queued && (!position || queued->time < position->node.time)) {
             moments->bundle = bundle_queue_top(&moments->bundles);
@@ -28,14 +64,9 @@ const struct moment *moments_peek(struct moments *moments)
             return NULL;
         } else if (position->record.kind == RECORD_BUNDLE) {
             queue_bundle(moments, position);
-            cursor_advance(&moments->cursor);
+            pass_record(moments);
         } else {
-            moments->bundle = NULL;
-            moments->moment = moment_of(&position->record);
-            if (position->record.kind == RECORD_TRACK_EVENT)
-                moments->moment.fields = moment_fields(&moments->moment, &moments->fields);
-            moments->page = position->page;
-            moments->is_current = true;
+            take_record(moments, position);
         }
     }
     return &moments->moment;
@@ -46,12 +77,13 @@ void moments_advance(struct moments *moments)
     if (moments->bundle)
         bundle_queue_advance(&moments->bundles);
     else
-        cursor_advance(&moments->cursor);
+        pass_record(moments);
     moments->is_current = false;
 }
 
 void moments_free(struct moments *moments)
 {
+    lookahead_stop(moments->lookahead);
     cursor_free(&moments->cursor);
     bundle_queue_free(&moments->bundles);
 }

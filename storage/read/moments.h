@@ -2,11 +2,13 @@
 #pragma once
 
 #include "protocol/events/bundles.h"
-#include "storage/read/cursor.h"
+#include "storage/read/lookahead.h"
 
 /* Add pages to `cursor` after moments_init(). */
 struct moments {
     struct cursor cursor;
+    struct lookahead *lookahead; /* if it has taken over the cursor's pages, and then: */
+    const struct foreseen *foreseen;
     struct bundle_queue bundles;
     struct bundle *bundle; /* where the current moment is, unless it is at the cursor */
     struct moment moment;
@@ -18,10 +20,17 @@ struct moments {
 };
 
 void moments_init(struct moments *moments, struct snapshot *snapshot, struct workspace *workspace);
-/* NULL at the end. The result lasts until the next advance. */
-const struct moment *moments_peek(struct moments *moments);
+/* For a read that goes on to the last of the pages that were added. */
+void moments_look_ahead(struct moments *moments);
+const struct moment *moments_find_next(struct moments *moments);
 void moments_advance(struct moments *moments);
 void moments_free(struct moments *moments);
+
+/* NULL at the end. The result lasts until the next advance. */
+static inline const struct moment *moments_peek(struct moments *moments)
+{
+    return moments->is_current ? &moments->moment : moments_find_next(moments);
+}
 
 /* Whether the current moment is the last of its record. */
 static inline bool moments_ends_record(const struct moments *moments)

@@ -76,6 +76,8 @@ struct selector *selector_new(struct definitions *definitions, struct directory 
     selector->tangles.names = &selector->names;
     selector->earlier.note = note_earlier;
     plan_window(&selector->plan, window, &selector->moments, &selector->earlier);
+    if (window.to == INT64_MAX && !output->write_pair) /* searches spread traces over the cores */
+        moments_look_ahead(&selector->moments);
     return selector;
 }
 

@@ -1,0 +1,195 @@
+/* The thread fills a ring of batches, and the reader empties them in turn. */
+#include "storage/read/lookahead.h"
+
+#include <stdalign.h>
+
+#define WORTH_A_THREAD_BYTES (2 * MIB)
+/* The ring must keep the reader busy while the thread decodes a whole page. */
+#define BATCH_BYTES (256 * KIB)
+#define BATCH_COUNT 32
+#define RING_BYTES (BATCH_COUNT * BATCH_BYTES)
+
+struct batch {
+    struct buffer records; /* each one's bytes, and then its `struct foreseen` */
+    const struct foreseen *first;
+    size_t page_bytes; /* that the thread held when this was full */
+    struct error failure;
+};
+
+struct lookahead {
+    pthread_t thread;
+    pthread_mutex_t lock; /* guards the next four, which say whose each batch is */
+    pthread_cond_t changed;
+    size_t filled;
+    size_t emptied;
+    size_t waiting_bytes; /* of the batches between those two */
+    bool is_stopping;
+    struct batch batches[BATCH_COUNT];
+
+    /* The thread's. Its snapshot shares all but `failure` with the reader's. */
+    struct snapshot snapshot;
+    struct workspace workspace;
+    struct cursor cursor;
+
+    /* The reader's. */
+    struct snapshot *reader_snapshot;
+    struct workspace *reader_workspace;
+    size_t memory; /* as last added to that workspace's */
+    bool has_batch;
+};
+
+static size_t content_size(const struct record *record)
+{
+    const size_t unit = alignof(struct foreseen);
+    return (record->notes.size + record->body.size + unit - 1) / unit * unit;
+}
+
+static size_t room_for(const struct record *record)
+{
+    return content_size(record) + sizeof(struct foreseen) + LOOKAHEAD_SLACK_BYTES;
+}
+
+/* Needs room_for() the record. */
+static struct foreseen *add_record(struct buffer *records, const struct position *position)
+{
+    const struct record *record = &position->record;
+    uint8_t *const notes = records->data + records->size;
+    uint8_t *const body = bytes_copy(notes, record->notes);
+    bytes_copy(body, record->body);
+    struct foreseen *copy = (struct foreseen *)(notes + content_size(record));
+    copy->position = *position;
+    copy->position.record.notes.data = notes;
+    copy->position.record.body.data = body;
+    copy->next = NULL;
+    size_t fields_size = 0;
+    if (record->kind == RECORD_TRACK_EVENT) {
+        track_fields_read(&copy->fields, &copy->position.record);
+        fields_size = track_fields_size(&copy->fields);
+    }
+    buffer_commit(records, (uint8_t *)&copy->fields + fields_size);
+    return copy;
+}
+
+/* A record that is larger than a batch gets one to itself. At the end, the batch stays empty. */
+static void fill(struct lookahead *self, struct batch *batch)
+{
+    struct buffer *records = &batch->records;
+    const struct position *position = cursor_peek(&self->cursor);
+    records->size = 0;
+    if (position && room_for(&position->record) > records->capacity) {
+        buffer_free(records);
+        buffer_reserve(records, MAX(room_for(&position->record), BATCH_BYTES));
+    }
+    batch->first = NULL;
+    for (const struct foreseen **link = &batch->first;
+         position && room_for(&position->record) <= records->capacity - records->size;
+         position = cursor_peek(&self->cursor)) {
+        struct foreseen *added = add_record(records, position);
+        *link = added;
+        link = &added->next;
+        cursor_advance(&self->cursor);
+    }
+    batch->page_bytes = workspace_memory(&self->workspace);
+    batch->failure = self->snapshot.failure;
+}
+
+static void *run(void *argument)
+{
+    struct lookahead *self = argument;
+    pthread_mutex_lock(&self->lock);
+    for (bool has_more = true; has_more && !self->is_stopping;) {
+        if (self->waiting_bytes >= RING_BYTES) {
+            pthread_cond_wait(&self->changed, &self->lock);
+            continue;
+        }
+        struct batch *batch = &self->batches[self->filled % BATCH_COUNT];
+        pthread_mutex_unlock(&self->lock);
+        fill(self, batch);
+        has_more = batch->first != NULL;
+        pthread_mutex_lock(&self->lock);
+        self->filled++;
+        self->waiting_bytes += batch->records.capacity;
+        pthread_cond_signal(&self->changed);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return NULL;
+}
+
+static bool is_worthwhile(const struct cursor *cursor)
+{
+    const struct store *store = cursor->snapshot->store;
+    size_t bytes = 0;
+    ARRAY_EACH (planned, cursor->pages)
+        bytes += planned->page->plain_size;
+    return bytes >= WORTH_A_THREAD_BYTES && cursor->workspace->width <= 1 &&
+           store->read_bytes + RING_BYTES <= READ_SHARE(store) / 4;
+}
+
+struct lookahead *lookahead_start(struct cursor *cursor)
+{
+    if (!is_worthwhile(cursor))
+        return NULL;
+    struct lookahead *self = NEW(struct lookahead);
+    self->reader_snapshot = cursor->snapshot;
+    self->reader_workspace = cursor->workspace;
+    self->snapshot = *cursor->snapshot;
+    workspace_init(&self->workspace, 2 * cursor->workspace->page_budget);
+    self->workspace.width = cursor->workspace->width;
+    cursor_init(&self->cursor, &self->snapshot, &self->workspace, cursor->order);
+    ARRAY_EACH (planned, cursor->pages)
+        cursor_add_page(&self->cursor, planned->page);
+    cursor_free(cursor);
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->changed, NULL);
+    if (pthread_create(&self->thread, NULL, run, self) != 0)
+        abort();
+    return self;
+}
+
+/* Needs the lock. */
+static void give_back(struct lookahead *self)
+{
+    struct buffer *records = &self->batches[self->emptied++ % BATCH_COUNT].records;
+    self->waiting_bytes -= records->capacity;
+    if (records->capacity > BATCH_BYTES)
+        buffer_free(records);
+    pthread_cond_signal(&self->changed);
+}
+
+const struct foreseen *lookahead_next_batch(struct lookahead *self)
+{
+    pthread_mutex_lock(&self->lock);
+    if (self->has_batch)
+        give_back(self);
+    self->has_batch = true;
+    while (self->emptied == self->filled)
+        pthread_cond_wait(&self->changed, &self->lock);
+    const struct batch *batch = &self->batches[self->emptied % BATCH_COUNT];
+    const size_t memory = MAX(self->waiting_bytes, RING_BYTES) + batch->page_bytes;
+    pthread_mutex_unlock(&self->lock);
+
+    self->reader_workspace->page_bytes += memory - self->memory;
+    self->memory = memory;
+    if (self->reader_snapshot->failure.code == ERROR_NONE)
+        self->reader_snapshot->failure = batch->failure;
+    return batch->first;
+}
+
+void lookahead_stop(struct lookahead *self)
+{
+    if (!self)
+        return;
+    pthread_mutex_lock(&self->lock);
+    self->is_stopping = true;
+    pthread_cond_signal(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    pthread_join(self->thread, NULL);
+    self->reader_workspace->page_bytes -= self->memory;
+    cursor_free(&self->cursor);
+    buffer_free(&self->workspace.decoded);
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        buffer_free(&self->batches[i].records);
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
