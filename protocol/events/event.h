@@ -119,6 +119,12 @@ static inline bool event_is_on_thread(const struct event *event)
     return event->scope == SCOPE_THREAD && !is_async;
 }
 
+/* False for the many track events that have nothing but a type, a name and a track. */
+static inline bool event_may_have_args(const struct event *event)
+{
+    return !event->track_event.data || event->track_event.size > 0;
+}
+
 static inline bool event_is_legacy_flow(const struct event *event)
 {
     return event->phase == 's' || event->phase == 't' || event->phase == 'f';

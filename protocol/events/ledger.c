@@ -3,7 +3,9 @@
 struct account *ledger_open(struct ledger *ledger, struct map_key key, int64_t time)
 {
     struct account *account = MAP_AT(ledger->accounts, key);
+    account->entries = ledger->spare.entries;
     account->first = time;
+    ledger->spare = (struct account){0};
     return account;
 }
 
@@ -47,7 +49,8 @@ void ledger_close(struct ledger *ledger, struct map_key key)
 {
     struct account *account = MAP_FIND(ledger->accounts, key);
     if (account) {
-        account_free(account);
+        account_free(&ledger->spare);
+        ledger->spare = *account;
         MAP_REMOVE(ledger->accounts, key);
     }
 }
@@ -82,5 +85,6 @@ void ledger_free(struct ledger *ledger)
 {
     MAP_EACH (account, ledger->accounts)
         account_free(account);
+    account_free(&ledger->spare);
     MAP_FREE(ledger->accounts);
 }

@@ -23,6 +23,7 @@ struct account {
 
 struct ledger {
     MAP(struct account) accounts;
+    struct account spare; /* the memory of the last one closed, for the next one opened */
     uint64_t arrivals;
     bool keeps_first_states; /* which end the states that came before the ledger began */
 };

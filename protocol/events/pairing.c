@@ -41,18 +41,23 @@ const struct entry *pairing_end(struct pairing *pairing, const struct moment *mo
                                 const struct mark *mark)
 {
     struct account *account = MAP_FIND(pairing->ledger.accounts, mark->key);
+    pairing->ended = account;
     for (size_t i = account ? account->depth : 0; i-- > 0;) {
         struct entry *begin = &account->entries.items[i];
         if (!ends(pairing, moment, mark, begin))
             continue;
-        const struct entry spare = pairing->closed;
-        pairing->closed = *begin;
-        *begin = spare;
+        buffer_swap(&pairing->closed.storage, &begin->storage);
+        pairing->closed.record = begin->record;
+        pairing->closed.mark = begin->mark;
+        pairing->closed.arrival = begin->arrival;
+        pairing->closed.is_wanted = begin->is_wanted;
         account_remove(account, i);
         pairing->closed_depth = i;
         /* Threads use their stacks again at once, and asynchronous slices mostly never. */
-        if (account->depth == 0 && account->entries.count == 1)
+        if (account->depth == 0 && account->entries.count == 1) {
             ledger_close(&pairing->ledger, mark->key);
+            pairing->ended = NULL;
+        }
         return &pairing->closed;
     }
     return NULL;

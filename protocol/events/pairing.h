@@ -20,6 +20,7 @@ struct pairing {
     struct ledger ledger;
     struct entry closed; /* by the last end, and how many open slices were outside it */
     size_t closed_depth;
+    const struct account *ended; /* its stack; NULL if there is none, or none any more */
     struct event events[2];
 };
 

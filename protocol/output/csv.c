@@ -151,7 +151,7 @@ static void write_event(struct exporter *exporter, struct export_part *part,
         if (slice)
             fill(self, part, event, slice);
     } else if (event->type == EVENT_END) {
-        struct open_slice *slice = open_slices_end(&part->slices, event);
+        struct open_slice *slice = open_slices_end(&part->slices, event, NULL);
         if (slice) {
             json_write_args(event, &slice->args);
             write_row(self, slice,

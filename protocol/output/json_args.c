@@ -49,34 +49,48 @@ static void write_member(struct buffer *out, struct bytes name, const struct fie
     buffer_append_byte(out, ',');
 }
 
+/* Which of a NestedValue's values Perfetto shows, if it has several. */
+static inline int precedence(uint32_t number)
+{
+    static const uint8_t ranks[] = {
+        [NESTED_BOOL] = 4, [NESTED_INT] = 3, [NESTED_DOUBLE] = 2, [NESTED_STRING] = 1};
+    return number < COUNT_OF(ranks) ? ranks[number] : 0;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): to MAX_NESTING */
 static void write_nested(struct buffer *out, struct bytes nested, int depth)
 {
-    struct field fields[NESTED_STRING + 1];
-    scan_fields(nested, fields, COUNT_OF(fields));
-    const uint64_t type = fields[NESTED_TYPE].value;
+    uint64_t type = 0;
+    struct field value = {0};
+    struct bytes rest = nested;
+    for (struct field field; scan_field(&rest, &field);) {
+        if (field.number == NESTED_TYPE)
+            type = field.value;
+        else if (precedence(field.number) > 0 &&
+                 precedence(field.number) >= precedence(value.number))
+            value = field;
+    }
     if ((type == NESTED_TYPE_DICT || type == NESTED_TYPE_ARRAY) && depth <= MAX_NESTING) {
         const bool is_dict = type == NESTED_TYPE_DICT;
         struct bytes keys = nested;
         struct field key = {0};
         buffer_append_byte(out, is_dict ? '{' : '[');
-        for (struct field value;
-             scan_next(&nested, is_dict ? NESTED_DICT_VALUES : NESTED_ARRAY_VALUES, &value) &&
-             (!is_dict || scan_next(&keys, NESTED_DICT_KEYS, &key));) {
+        while (scan_next(&nested, is_dict ? NESTED_DICT_VALUES : NESTED_ARRAY_VALUES, &value) &&
+               (!is_dict || scan_next(&keys, NESTED_DICT_KEYS, &key))) {
             if (is_dict)
                 json_write_key(out, key.bytes);
             write_nested(out, value.bytes, depth + 1);
             buffer_append_byte(out, ',');
         }
         json_close(out, is_dict ? '}' : ']');
-    } else if (fields[NESTED_BOOL].number != 0) {
-        write_bool(out, fields[NESTED_BOOL].value);
-    } else if (fields[NESTED_INT].number != 0) {
-        text_append_signed(out, (int64_t)fields[NESTED_INT].value);
-    } else if (fields[NESTED_DOUBLE].number != 0) {
-        text_append_json_real(out, field_double(&fields[NESTED_DOUBLE]));
-    } else if (fields[NESTED_STRING].number != 0) {
-        text_append_json(out, fields[NESTED_STRING].bytes);
+    } else if (value.number == NESTED_BOOL) {
+        write_bool(out, value.value);
+    } else if (value.number == NESTED_INT) {
+        text_append_signed(out, (int64_t)value.value);
+    } else if (value.number == NESTED_DOUBLE) {
+        text_append_json_real(out, field_double(&value));
+    } else if (value.number == NESTED_STRING) {
+        text_append_json(out, value.bytes);
     } else {
         buffer_append(out, BYTES("null"));
     }

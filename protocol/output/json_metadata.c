@@ -200,7 +200,7 @@ static bool is_wanted(const struct json_trace *self, const struct export_part *p
                       uint32_t machine, int64_t pid)
 {
     return !self->exporter.options.is_compact || part->is_wanted_again ||
-           MAP_FIND(self->used_pids, KEY(device_key(part->index, machine), pid));
+           json_trace_uses_pid(self, part, machine, pid);
 }
 
 static void name_thread(struct json_trace *self, const struct export_part *part, struct map_key key,
@@ -211,7 +211,8 @@ static void name_thread(struct json_trace *self, const struct export_part *part,
     const uint64_t device = device_key(part->index, machine);
     const int64_t pid = thread->has_pid ? thread->pid : tid;
     /* The kernel's text names the threads whose process is unknown. */
-    const bool is_placed = thread->has_pid || MAP_FIND(self->used_pids, KEY(device, pid));
+    const bool is_placed =
+        thread->has_pid || json_trace_uses_pid(self, part, (uint32_t)key.high, pid);
     if (thread->name.size == 0 || tid == 0 || !is_placed || !is_wanted(self, part, machine, pid))
         return;
     begin_event(self, "thread_name", device_task(&self->ids, device, pid),
@@ -250,12 +251,11 @@ void json_metadata_write_names(struct json_trace *self, const struct export_part
         name_process(self, part, (uint32_t)key.high, (int64_t)key.low,
                      directory_text(directory, process->name), out);
     }
-    MAP_EACH (used, self->used_pids) {
-        const struct map_key key = MAP_KEY_OF(self->used_pids, used);
-        const uint32_t machine = (uint32_t)key.high;
-        if (key.high == device_key(part->index, machine) &&
-            !MAP_FIND(directory->processes, KEY(machine, key.low)))
-            name_process(self, part, machine, (int64_t)key.low, (struct bytes){0}, out);
+    const struct used_pids *used = MAP_AT(self->used, KEY(0, part->index));
+    MAP_EACH (pid, used->pids) {
+        const struct map_key key = MAP_KEY_OF(used->pids, pid);
+        if (!MAP_FIND(directory->processes, key))
+            name_process(self, part, (uint32_t)key.high, (int64_t)key.low, (struct bytes){0}, out);
     }
     MAP_EACH (thread, directory->threads)
         name_thread(self, part, MAP_KEY_OF(directory->threads, thread), thread, out);

@@ -26,6 +26,7 @@ struct job {
     struct export_part *part;
     const struct event *event;
     struct json_place place;
+    const struct json_task *task;
     struct buffer *out;
 };
 
@@ -62,11 +63,9 @@ static struct open_slice *start(const struct job *job, struct open_slice *slice,
 {
     slice->head.size = slice->args.size = 0;
     slice->time = job->place.time;
-    uint8_t *at =
-        buffer_reserve(&slice->head, sizeof "\"pid\":\"tid\":\"name\":" + 2 * JSON_NUMBER_ROOM);
-    at = json_put_integer(at, MEMBER("pid"), job->place.pid);
-    at = json_put_integer(at, MEMBER("tid"), job->place.tid);
-    buffer_commit(&slice->head, bytes_copy(at, MEMBER("name")));
+    memcpy(buffer_reserve(&slice->head, sizeof job->task->opening), job->task->opening,
+           sizeof job->task->opening);
+    slice->head.size = job->task->opening_size;
     text_append_json(&slice->head, name);
     buffer_append_byte(&slice->head, ',');
     return slice;
@@ -81,17 +80,19 @@ static void add_category(const struct job *job, struct open_slice *slice, bool i
 
 static void add_args(const struct job *job, struct open_slice *slice)
 {
-    json_write_args_apart(job->event, OTHER_KEYS, job->part->facts->is_json ? &slice->head : NULL,
-                          &slice->args);
+    if (event_may_have_args(job->event))
+        json_write_args_apart(job->event, OTHER_KEYS,
+                              job->part->facts->is_json ? &slice->head : NULL, &slice->args);
 }
 
-static void add_flows(const struct job *job, struct open_slice *slice, bool can_bind)
+static inline void add_flows(const struct job *job, struct open_slice *slice, bool can_bind)
 {
+    if (!job->event->has_flows && !legacy_has(job->event->legacy, LEGACY_FLOW_DIRECTION))
+        return;
     const struct json_flow flow = {.place = {slice->time, job->place.pid, job->place.tid},
                                    .is_on_thread = event_is_on_thread(job->event)};
-    if (job->event->has_flows || job->event->legacy)
-        json_flows_link(job->trace, job->part, job->event, flow, can_bind ? &slice->head : NULL,
-                        job->out);
+    json_flows_link(job->trace, job->part, job->event, flow, can_bind ? &slice->head : NULL,
+                    job->out);
 }
 
 static struct open_slice *start_on_thread(const struct job *job, struct open_slice *slice)
@@ -132,7 +133,8 @@ static void write_complete(const struct job *job, const struct open_slice *slice
         buffer_append(&parent->held, buffer_bytes(&slice->held));
     } else {
         write_slice(job->trace, 'X', slice, duration, job->out);
-        write_held(job->trace, slice->time, buffer_bytes(&slice->held), false, job->out);
+        if (slice->held.size > 0)
+            write_held(job->trace, slice->time, buffer_bytes(&slice->held), false, job->out);
     }
 }
 
@@ -205,10 +207,11 @@ static void begin_slice(const struct job *job)
 static void end_slice(const struct job *job)
 {
     const struct event *event = job->event;
-    struct open_slice *slice = open_slices_end(&job->part->slices, event);
+    struct open_slice *parent = NULL;
+    struct open_slice *slice = open_slices_end(&job->part->slices, event, &parent);
     if (!slice)
         return;
-    if (!event->frame.data)
+    if (!event->frame.data && event_may_have_args(event))
         json_write_args(event, &slice->args);
     add_flows(job, slice, false);
     if (!slice->is_on_thread) {
@@ -219,8 +222,7 @@ static void end_slice(const struct job *job)
     if (slice->has_thread_time && event->has_thread_time)
         json_write_microseconds(&slice->head, MEMBER("tdur"),
                                 saturating_sub(event->thread_time, slice->thread_time));
-    write_complete(job, slice, saturating_sub(job->place.time, slice->time),
-                   open_slices_inner(&job->part->slices, event->pair.stack));
+    write_complete(job, slice, saturating_sub(job->place.time, slice->time), parent);
 }
 
 static struct map_key stack_of(const struct event *event)
@@ -358,13 +360,8 @@ static void write_legacy(const struct job *job)
 void json_slices_write(struct json_trace *self, struct export_part *part, const struct event *event,
                        int64_t time, struct buffer *out)
 {
-    struct job job = {self, part, event, {.time = time}, out};
-    const int64_t pid = event->has_pid ? event->pid : event->tid;
-    if (event->type != EVENT_END)
-        *MAP_AT(self->used_pids, KEY(device_of(&job), pid)) = true;
-    job.place.pid = device_task(&self->ids, device_of(&job), pid);
-    job.place.tid =
-        json_trace_tid(self, part, event->machine, pid, event->has_tid ? event->tid : pid);
+    const struct json_task *task = json_trace_task(self, part, event);
+    const struct job job = {self, part, event, {time, task->pid, task->tid}, task, out};
 
     if (event->type == EVENT_COUNTER)
         write_counter(&job, event->track.data ? event->track : event->name, event->track_uuid,

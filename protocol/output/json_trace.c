@@ -43,6 +43,48 @@ uint32_t json_trace_tid(struct json_trace *self, const struct export_part *part,
     return is_sandboxed ? (uint32_t)tid : device_task(&self->ids, device, tid);
 }
 
+static void number_task(struct json_trace *self, const struct export_part *part, uint32_t machine,
+                        struct json_task *task)
+{
+    const int64_t own_pid = (int64_t)task->key.low;
+    task->pid = device_task(&self->ids, task->key.high, own_pid);
+    task->tid = json_trace_tid(self, part, machine, own_pid, task->own_tid);
+    uint8_t opening[sizeof task->opening + JSON_NUMBER_ROOM] = {0};
+    uint8_t *at = json_put_integer(opening, MEMBER("pid"), task->pid);
+    at = bytes_copy(json_put_integer(at, MEMBER("tid"), task->tid), MEMBER("name"));
+    task->opening_size = (uint8_t)(at - opening);
+    memcpy(task->opening, opening, sizeof task->opening);
+}
+
+const struct json_task *json_trace_task(struct json_trace *self, const struct export_part *part,
+                                        const struct event *event)
+{
+    const uint64_t device = device_key(part->index, event->machine);
+    const int64_t pid = event->has_pid ? event->pid : event->tid;
+    const int64_t tid = event->has_tid ? event->tid : pid;
+    const uint64_t hash = ((uint64_t)tid + device) * UINT64_C(0x9e3779b97f4a7c15);
+    struct json_task *task = &self->tasks[hash >> (64 - JSON_TASK_BITS)];
+    if (task->own_tid != tid || task->key.low != (uint64_t)pid || task->key.high != device ||
+        task->opening_size == 0) {
+        *task = (struct json_task){.key = KEY(device, pid), .own_tid = tid};
+        number_task(self, part, event->machine, task);
+    }
+    if (!task->is_used && event->type != EVENT_END) {
+        struct used_pids *used = MAP_AT(self->used, KEY(0, part->index));
+        bool *is_known = MAP_AT(used->pids, KEY(event->machine, pid));
+        self->used_count += !*is_known;
+        *is_known = task->is_used = true;
+    }
+    return task;
+}
+
+bool json_trace_uses_pid(const struct json_trace *self, const struct export_part *part,
+                         uint32_t machine, int64_t pid)
+{
+    const struct used_pids *used = MAP_FIND(self->used, KEY(0, part->index));
+    return used && MAP_FIND(used->pids, KEY(machine, pid));
+}
+
 static void begin(struct exporter *exporter, struct buffer *out)
 {
     const struct json_trace *self = self_of(exporter);
@@ -119,7 +161,7 @@ static void finish(struct exporter *exporter, struct buffer *out)
 static size_t memory(const struct exporter *exporter)
 {
     const struct json_trace *self = CONTAINER_OF(exporter, struct json_trace, exporter);
-    const size_t entries = MAP_COUNT(self->short_tids) + MAP_COUNT(self->used_pids) +
+    const size_t entries = MAP_COUNT(self->short_tids) + self->used_count +
                            MAP_COUNT(self->track_ids) + MAP_COUNT(self->counter_uuids);
     return entries * ENTRY_MEMORY_BYTES + device_ids_memory(&self->ids) +
            json_flows_memory(&self->flows) + self->metadata.members.capacity;
@@ -130,7 +172,9 @@ static void free_exporter(struct exporter *exporter)
     struct json_trace *self = self_of(exporter);
     device_ids_free(&self->ids);
     MAP_FREE(self->short_tids);
-    MAP_FREE(self->used_pids);
+    MAP_EACH (used, self->used)
+        MAP_FREE(used->pids);
+    MAP_FREE(self->used);
     MAP_FREE(self->track_ids);
     MAP_FREE(self->counter_uuids);
     json_flows_free(&self->flows);

@@ -26,12 +26,29 @@ struct json_flows {
     uint64_t last_id;
 };
 
+/* A thread that had an event lately. */
+struct json_task {
+    struct map_key key; /* its device and its own pid */
+    int64_t own_tid;
+    bool is_used; /* by more than ends */
+    uint32_t pid;
+    uint32_t tid;
+    uint8_t opening_size; /* 0 if there is no thread here */
+    uint8_t opening[48];  /* the members "pid" and "tid", and the key of "name" */
+};
+
+#define JSON_TASK_BITS 8
+
 struct json_metadata {
     struct buffer members; /* of the file's object, after its events */
     bool is_in_group;      /* the object of this part's members is open: */
     uint32_t part;
     MAP(bool) names;          /* of the members, by part and hash */
     struct buffer benchmarks; /* its ChromeBenchmarkMetadata messages, joined */
+};
+
+struct used_pids {
+    MAP(bool) pids; /* by machine and its own pid */
 };
 
 struct json_trace {
@@ -42,7 +59,7 @@ struct json_trace {
     bool states_base;
     struct device_ids ids;
     MAP(uint32_t) short_tids;    /* by pid and the device's own tid */
-    MAP(bool) used_pids;         /* by device and its own pid */
+    MAP(struct used_pids) used;  /* by part */
     MAP(uint64_t) track_ids;     /* by device and uuid */
     MAP(uint64_t) counter_uuids; /* of the first with a name, by pid and the name's hash */
     uint64_t last_track_id;
@@ -51,6 +68,8 @@ struct json_trace {
     struct kernel_text kernel_text;
     struct open_slice whole; /* for an event that needs no end */
     struct buffer scratch;
+    size_t used_count;                           /* of pids */
+    struct json_task tasks[1 << JSON_TASK_BITS]; /* by a hash of the tid */
 };
 
 /* Opens an element of traceEvents with its phase, and returns `room` bytes for its members. The
@@ -58,6 +77,13 @@ struct json_trace {
 uint8_t *json_trace_open(struct json_trace *self, char phase, size_t room, struct buffer *out);
 uint32_t json_trace_tid(struct json_trace *self, const struct export_part *part, uint32_t machine,
                         int64_t pid, int64_t tid);
+
+/* The event's thread, which lasts until the next call. */
+const struct json_task *json_trace_task(struct json_trace *self, const struct export_part *part,
+                                        const struct event *event);
+/* Whether any event of the part, but for an end, was in the process. */
+bool json_trace_uses_pid(const struct json_trace *self, const struct export_part *part,
+                         uint32_t machine, int64_t pid);
 
 /* `time` is the event's in the file. */
 void json_slices_write(struct json_trace *self, struct export_part *part, const struct event *event,

@@ -27,6 +27,10 @@ struct open_slice *open_slices_begin(struct open_slices *open, const struct even
     struct slice_stack *stack = MAP_AT(open->stacks, event->pair.stack);
     if (stack->depth > 0 && cannot_nest(event))
         return NULL;
+    if (stack->slices.count == 0) {
+        *stack = open->spare;
+        open->spare = (struct slice_stack){0};
+    }
     if (stack->depth == stack->slices.count)
         ARRAY_PUSH(stack->slices, (struct open_slice){0});
     struct open_slice *slice = &stack->slices.items[stack->depth++];
@@ -49,7 +53,8 @@ static void stack_free(struct slice_stack *stack)
     ARRAY_FREE(stack->slices);
 }
 
-struct open_slice *open_slices_end(struct open_slices *open, const struct event *event)
+struct open_slice *open_slices_end(struct open_slices *open, const struct event *event,
+                                   struct open_slice **inner)
 {
     struct slice_stack *stack =
         event->pair.slice != 0 ? MAP_FIND(open->stacks, event->pair.stack) : NULL;
@@ -57,17 +62,21 @@ struct open_slice *open_slices_end(struct open_slices *open, const struct event 
         struct open_slice *slices = stack->slices.items;
         if (slices[i].id != event->pair.slice && !cannot_nest(event))
             continue;
-        const struct open_slice spare = open->closed;
-        open->closed = slices[i];
-        if (i < --stack->depth)
-            memmove(&slices[i], &slices[i + 1], (stack->depth - i) * sizeof *slices);
-        slices[stack->depth] = spare;
+        const size_t depth = --stack->depth;
+        if (i < depth) {
+            const struct open_slice ended = slices[i];
+            memmove(&slices[i], &slices[i + 1], (depth - i) * sizeof *slices);
+            slices[depth] = ended;
+        }
+        if (inner)
+            *inner = depth > 0 ? &slices[depth - 1] : NULL;
         /* Threads use their stacks again at once, and asynchronous slices mostly never. */
-        if (stack->depth == 0 && event->scope != SCOPE_THREAD) {
-            stack_free(stack);
+        if (depth == 0 && event->scope != SCOPE_THREAD) {
+            stack_free(&open->spare);
+            open->spare = *stack;
             MAP_REMOVE(open->stacks, event->pair.stack);
         }
-        return &open->closed;
+        return &slices[depth];
     }
     return NULL;
 }
@@ -82,5 +91,5 @@ void open_slices_free(struct open_slices *open)
     MAP_EACH (stack, open->stacks)
         stack_free(stack);
     MAP_FREE(open->stacks);
-    open_slice_free(&open->closed);
+    stack_free(&open->spare);
 }

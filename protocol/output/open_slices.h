@@ -26,7 +26,7 @@ struct slice_stack {
 
 struct open_slices {
     MAP(struct slice_stack) stacks;
-    struct open_slice closed;
+    struct slice_stack spare; /* the memory of the last one removed, for the next one added */
 };
 
 /* Results last until the next begin or end. */
@@ -37,8 +37,10 @@ struct open_slice *open_slices_outer(const struct open_slices *open, struct map_
 
 /* Returns NULL for a begin that Perfetto ignores. */
 struct open_slice *open_slices_begin(struct open_slices *open, const struct event *event);
-/* Returns the slice that the event ends, or NULL. */
-struct open_slice *open_slices_end(struct open_slices *open, const struct event *event);
+/* Returns the slice that the event ends, or NULL. With a slice, it sets any `inner` to the one that
+ * is then innermost. */
+struct open_slice *open_slices_end(struct open_slices *open, const struct event *event,
+                                   struct open_slice **inner);
 
 void open_slice_free(struct open_slice *slice);
 size_t open_slices_memory(const struct open_slices *open);

@@ -161,8 +161,8 @@ static void write_edge(struct systrace *self, struct export_part *part, const st
                        int64_t time, struct buffer *out)
 {
     const bool is_begin = event->type == EVENT_BEGIN;
-    struct open_slice *slice =
-        is_begin ? open_slices_begin(&part->slices, event) : open_slices_end(&part->slices, event);
+    struct open_slice *slice = is_begin ? open_slices_begin(&part->slices, event)
+                                        : open_slices_end(&part->slices, event, NULL);
     if (!slice)
         return;
     if (is_begin) {

@@ -19,10 +19,15 @@ struct varint scan_any_varint(const uint8_t *at, const uint8_t *end)
 
 bool scan_next(struct bytes *input, uint32_t number, struct field *field)
 {
-    while (scan_field(input, field))
-        if (field->number == number)
-            return true;
-    return false;
+    struct bytes rest = *input; /* a copy stays in registers */
+    struct field next;
+    bool is_found = false;
+    while (!is_found && scan_field(&rest, &next))
+        is_found = next.number == number;
+    if (is_found)
+        *field = next;
+    *input = rest;
+    return is_found;
 }
 
 struct field scan_find(struct bytes message, uint32_t number)

@@ -77,6 +77,7 @@ static void begin_loading(struct definitions *definitions, uint32_t id, uint32_t
 {
     struct loaded_interval *loaded = NEW(struct loaded_interval);
     loaded->interval.id = id;
+    loaded->index = MAP_FIND(definitions->snapshot->intervals, KEY(0, id));
     *MAP_AT(definitions->loaded, KEY(0, id)) = loaded;
     ARRAY_PUSH(batch->members, (struct loading){loaded, link});
 }
@@ -112,7 +113,7 @@ static void begin_neighbours(struct definitions *definitions, uint32_t position,
 
 /* Thousands of busy sequences each have a little in many pages. If those do not fit in the cache,
  * loading one interval at a time would decode them again for each, so neighbours load together. */
-static const struct interval *load(struct definitions *definitions, uint32_t id)
+static struct loaded_interval *load(struct definitions *definitions, uint32_t id)
 {
     const struct snapshot *snapshot = definitions->snapshot;
     const struct interval_index *index = MAP_FIND(snapshot->intervals, KEY(0, id));
@@ -133,21 +134,23 @@ static const struct interval *load(struct definitions *definitions, uint32_t id)
         loading->loaded->memory = interval_memory(&loading->loaded->interval);
         definitions->workspace->interval_bytes += loading->loaded->memory;
     }
-    const struct interval *interval = &batch.members.items->loaded->interval;
+    struct loaded_interval *loaded = batch.members.items->loaded;
     ARRAY_FREE(batch.members);
-    return interval;
+    return loaded;
 }
 
-const struct interval *definitions_get(struct definitions *definitions, uint32_t id)
+const struct interval *definitions_find(struct definitions *definitions, uint32_t id)
 {
     if (id == 0)
         return NULL;
     struct loaded_interval *const *known = MAP_FIND(definitions->loaded, KEY(0, id));
-    return known ? &(*known)->interval : load(definitions, id);
+    definitions->recent = known ? *known : load(definitions, id);
+    return &definitions->recent->interval;
 }
 
 static void unload(struct definitions *definitions, struct loaded_interval *loaded)
 {
+    definitions->recent = NULL;
     definitions->workspace->interval_bytes -= loaded->memory;
     interval_free(&loaded->interval);
     free(loaded);
@@ -160,7 +163,7 @@ void definitions_hold(struct definitions *definitions, uint32_t id)
         index->uses++;
 }
 
-bool definitions_used(struct definitions *definitions, uint32_t id)
+bool definitions_count_off(struct definitions *definitions, uint32_t id)
 {
     struct interval_index *index = MAP_FIND(definitions->snapshot->intervals, KEY(0, id));
     if (!index || --index->uses > 0)

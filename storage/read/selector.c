@@ -196,9 +196,10 @@ static bool pair(struct selector *selector, const struct moment *moment, const s
     if (mark->role > MARK_END)
         return passes;
     struct record stand_in;
-    const size_t cut = !selector->cuts ? 0
-                                       : tangles_cut(&selector->tangles, pairing, moment, mark,
-                                                     selector->output, &stand_in);
+    const size_t cut =
+        !selector->cuts || MAP_COUNT(selector->tangles.torn) == 0
+            ? 0
+            : tangles_cut(&selector->tangles, pairing, moment, mark, selector->output, &stand_in);
     selector->open_slices -= cut;
     if (cut > 0 && is_replayed && !passes)
         write_record(selector, &stand_in);

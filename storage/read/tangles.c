@@ -51,7 +51,7 @@ static void forget(struct tangles *tangles, struct pairing *pairing, struct map_
 bool tangles_note_end(struct tangles *tangles, struct pairing *pairing, const struct moment *moment,
                       const struct mark *mark, const struct entry *begin, bool keeps)
 {
-    const struct account *account = MAP_FIND(pairing->ledger.accounts, mark->key);
+    const struct account *account = pairing->ended;
     const size_t depth = account ? account->depth : 0;
     if (depth == 0)
         forget(tangles, pairing, mark->key);
