@@ -106,6 +106,12 @@ static inline uint64_t word_bytes_equal(uint64_t word, uint8_t byte)
     return word_bytes_below(word ^ EVERY_BYTE * byte, 1);
 }
 
+static inline uint64_t word_bytes_not_digits(uint64_t word)
+{
+    const uint64_t values = word ^ EVERY_BYTE * '0';
+    return (values | (values + EVERY_BYTE * (0x80 - 10))) & EVERY_BYTE << 7;
+}
+
 static inline uint64_t word_load(const uint8_t *at)
 {
     uint64_t word = 0;

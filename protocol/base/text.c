@@ -1,27 +1,11 @@
 #include "protocol/base/text.h"
 
+#include "protocol/base/vector.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* The compiler makes these of whatever vector instructions the processor has. */
-typedef uint8_t byte_vector __attribute__((vector_size(16)));
-typedef int8_t signed_vector __attribute__((vector_size(16)));
-typedef uint64_t word_vector __attribute__((vector_size(16)));
-
-static inline byte_vector vector_load(const uint8_t *at)
-{
-    byte_vector bytes;
-    memcpy(&bytes, at, sizeof bytes);
-    return bytes;
-}
-
-static inline bool vector_is_zero(byte_vector bytes)
-{
-    const word_vector words = (word_vector)bytes;
-    return (words[0] | words[1]) == 0;
-}
 
 static const char hex_digits[] = "0123456789abcdef";
 

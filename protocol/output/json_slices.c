@@ -296,11 +296,6 @@ static void write_counter(const struct job *job, struct bytes name, uint64_t uui
     write_slice(job->trace, 'C', slice, 0, job->out);
 }
 
-static bool is_one_of(char phase, const char *phases)
-{
-    return phase != 0 && strchr(phases, phase);
-}
-
 /* Perfetto ignores `scope`, and drops the old asynchronous phases, which go by name too. So what
  * else tells events apart is mixed into their id. Returns false if the event must be left out. */
 static bool add_legacy_id(const struct job *job, struct open_slice *slice, char *phase)
@@ -311,11 +306,11 @@ static bool add_legacy_id(const struct job *job, struct open_slice *slice, char 
     const struct bytes scope = legacy->id_scope;
     uint64_t id = legacy_value(legacy, LEGACY_UNSCOPED_ID) | legacy_value(legacy, LEGACY_LOCAL_ID) |
                   legacy_value(legacy, LEGACY_GLOBAL_ID);
-    const bool is_async = is_one_of(*phase, "benSTpF");
+    const bool is_async = phase_is_among(*phase, "benSTpF");
     const bool is_flow = event_is_legacy_flow(event);
     if ((is_async || is_flow) && scope.size > 0)
         id = XXH3_64bits_withSeed(scope.data, scope.size, id);
-    if (is_flow || is_one_of(*phase, "STpF"))
+    if (is_flow || phase_is_among(*phase, "STpF"))
         id = XXH3_64bits_withSeed(event->name.data, event->name.size, id);
     if (is_flow) {
         const struct bytes category = event_category(event, &job->trace->scratch);
@@ -331,7 +326,7 @@ static bool add_legacy_id(const struct job *job, struct open_slice *slice, char 
     const bool has_id =
         is_local || legacy_has(legacy, LEGACY_UNSCOPED_ID) || legacy_has(legacy, LEGACY_GLOBAL_ID);
     const bool kept_own_id =
-        job->part->facts->is_json && is_one_of(*phase, "NOD"); /* in OTHER_KEYS */
+        job->part->facts->is_json && phase_is_among(*phase, "NOD"); /* in OTHER_KEYS */
     if (!is_async && (!has_id || kept_own_id))
         return true;
     buffer_printf(&slice->head,
@@ -347,13 +342,16 @@ static void write_legacy(const struct job *job)
 {
     char phase = job->event->phase;
     struct open_slice *slice = start(job, &job->trace->whole, job->event->name);
-    add_category(job, slice, !is_one_of(phase, "RCP"));
+    add_category(job, slice, !phase_is_among(phase, "RCP"));
     if (!add_legacy_id(job, slice, &phase))
         return;
     add_args(job, slice);
-    if (is_one_of(phase, "bn"))
+    if (phase_is_among(phase, "bn"))
         add_flows(job, slice, true);
-    phase = (char)(phase == 'S' ? 'b' : phase == 'F' ? 'e' : is_one_of(phase, "Tp") ? 'n' : phase);
+    phase = (char)(phase == 'S'                  ? 'b'
+                   : phase == 'F'                ? 'e'
+                   : phase_is_among(phase, "Tp") ? 'n'
+                                                 : phase);
     write_slice(job->trace, phase, slice, 0, job->out);
 }
 
@@ -366,7 +364,8 @@ void json_slices_write(struct json_trace *self, struct export_part *part, const 
     if (event->type == EVENT_COUNTER)
         write_counter(&job, event->track.data ? event->track : event->name, event->track_uuid,
                       event->value);
-    else if (event->phase != 0 && event->type != EVENT_STATE && !is_one_of(event->phase, "BEXiI"))
+    else if (event->phase != 0 && event->type != EVENT_STATE &&
+             !phase_is_among(event->phase, "BEXiI"))
         write_legacy(&job);
     else if (event->type == EVENT_BEGIN)
         begin_slice(&job);

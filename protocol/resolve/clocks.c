@@ -244,6 +244,7 @@ bool clocks_add_snapshot(struct clocks *clocks, const struct clock_reading *read
     }
     append_row(clocks, series, row);
     clocks->version++;
+    clocks->recent.domain = NULL;
     return true;
 }
 
@@ -350,31 +351,20 @@ static void plan_conversion(struct clocks *clocks, uint32_t from, struct clock_n
         follow_hop(clocks, path[hop], path[hop + 1], ns, node);
 }
 
-bool clocks_convert(struct clocks *clocks, struct clock_name from, int64_t value,
-                    struct clock_name to, int64_t *result)
+bool clocks_plan(struct clocks *clocks, struct clock_name from, int64_t value, struct clock_name to)
 {
-    if (clock_name_equal(from, to)) {
-        *result = value;
-        return true;
-    }
-    if (clocks->recent >= clocks->nodes.count ||
-        !clock_name_equal(from, name_of(clocks->state->domains[clocks->recent]))) {
-        const uint32_t *index = MAP_FIND(clocks->domains, key_of(from));
-        if (!index)
-            return false;
-        clocks->recent = *index;
-    }
-    ClockDomain *domain = clocks->state->domains[clocks->recent];
-    const struct clock_node *node = &clocks->nodes.items[clocks->recent];
-    const int64_t ns = wrapping_add(wrapping_mul(value, domain->unit_ns),
-                                    domain->is_incremental ? domain->last_ns : 0);
+    const uint32_t *index = MAP_FIND(clocks->domains, key_of(from));
+    if (!index)
+        return false;
+    ClockDomain *domain = clocks->state->domains[*index];
+    const struct clock_node *node = &clocks->nodes.items[*index];
+    const int64_t ns = domain_ns(domain, value);
     if (node->version != clocks->version || !clock_name_equal(node->target, to) ||
         ns < node->valid_from || ns >= node->valid_to)
-        plan_conversion(clocks, clocks->recent, to, ns);
-    if (node->has_path) {
-        domain->last_ns = ns;
-        *result = wrapping_add(ns, node->shift);
-    }
+        plan_conversion(clocks, *index, to, ns);
+    if (node->has_path)
+        clocks->recent =
+            (struct conversion){from, to, domain, node->valid_from, node->valid_to, node->shift};
     return node->has_path;
 }
 

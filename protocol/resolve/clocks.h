@@ -24,6 +24,16 @@ struct clock_reading {
 
 struct clock_node;
 
+/* How one domain's readings in [valid_from, valid_to) become another clock's. */
+struct conversion {
+    struct clock_name from;
+    struct clock_name to;
+    ClockDomain *domain; /* of `from`; NULL if there is no such conversion */
+    int64_t valid_from;
+    int64_t valid_to;
+    int64_t shift;
+};
+
 struct clocks {
     ClockState *state;              /* borrowed; the rest is derived from it */
     ARRAY(struct clock_node) nodes; /* one for each domain */
@@ -32,7 +42,7 @@ struct clocks {
     MAP(uint32_t) links;            /* the series to use, by pair of domains */
     uint64_t version;               /* rises with each snapshot */
     uint64_t searches;
-    uint32_t recent; /* the domain last converted from, which the next event mostly shares */
+    struct conversion recent; /* the last one, which the next event mostly shares */
     size_t reading_count;
 };
 
@@ -57,7 +67,34 @@ bool clocks_add_snapshot(struct clocks *clocks, const struct clock_reading *read
 bool clocks_have_path(struct clocks *clocks, struct clock_name from, struct clock_name to);
 bool clocks_is_incremental(const struct clocks *clocks, struct clock_name clock);
 
+/* Sets `recent` for a reading. Returns false if there is no path. */
+bool clocks_plan(struct clocks *clocks, struct clock_name from, int64_t value,
+                 struct clock_name to);
+
+static inline int64_t domain_ns(const ClockDomain *domain, int64_t value)
+{
+    return wrapping_add(wrapping_mul(value, domain->unit_ns),
+                        domain->is_incremental ? domain->last_ns : 0);
+}
+
 /* Converts a reading of `from`, which it advances if that is incremental. With no path it returns
  * false and changes nothing. */
-bool clocks_convert(struct clocks *clocks, struct clock_name from, int64_t value,
-                    struct clock_name to, int64_t *result);
+ALWAYS_INLINE bool clocks_convert(struct clocks *clocks, struct clock_name from, int64_t value,
+                                  struct clock_name to, int64_t *result)
+{
+    if (clock_name_equal(from, to)) {
+        *result = value;
+        return true;
+    }
+    const struct conversion *recent = &clocks->recent;
+    const bool holds = recent->domain && clock_name_equal(from, recent->from) &&
+                       clock_name_equal(to, recent->to) &&
+                       domain_ns(recent->domain, value) >= recent->valid_from &&
+                       domain_ns(recent->domain, value) < recent->valid_to;
+    if (!holds && !clocks_plan(clocks, from, value, to))
+        return false;
+    const int64_t ns = domain_ns(recent->domain, value);
+    recent->domain->last_ns = ns;
+    *result = wrapping_add(ns, recent->shift);
+    return true;
+}

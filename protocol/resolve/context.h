@@ -77,10 +77,36 @@ static inline uint32_t sequence_interval(struct resolver *resolver)
 bool timeline_select_machine(struct resolver *resolver);
 void timeline_add_snapshot(struct resolver *resolver);
 void timeline_add_remote_sync(struct resolver *resolver);
-struct clock_name timeline_clock(const struct resolver *resolver, uint32_t clock_id);
 void timeline_link(struct resolver *resolver, struct clock_name a, int64_t a_ns,
                    struct clock_name b, int64_t b_ns);
-bool timeline_convert(struct resolver *resolver, uint32_t clock_id, int64_t value, int64_t *time);
+void timeline_begin_converting(struct resolver *resolver);
+
+static inline MachineState *current_machine(const struct resolver *resolver)
+{
+    return resolver->state->machines[resolver->machine];
+}
+
+static inline struct clock_name trace_clock(const struct resolver *resolver)
+{
+    return (struct clock_name){resolver->state->trace_clock_machine, 0,
+                               resolver->state->trace_clock_id};
+}
+
+static inline struct clock_name timeline_clock(const struct resolver *resolver, uint32_t clock_id)
+{
+    return (struct clock_name){resolver->machine,
+                               is_sequence_clock(clock_id) ? resolver->packet->sequence_id : 0,
+                               clock_id};
+}
+
+static inline bool timeline_convert(struct resolver *resolver, uint32_t clock_id, int64_t value,
+                                    int64_t *time)
+{
+    if (!current_machine(resolver)->has_converted)
+        timeline_begin_converting(resolver);
+    return clocks_convert(&resolver->clocks, timeline_clock(resolver, clock_id), value,
+                          trace_clock(resolver), time);
+}
 
 /* One file for each family of payloads. */
 void resolve_track_event(struct resolver *resolver, struct bytes bytes);

@@ -214,7 +214,10 @@ void resolver_add(struct resolver *resolver, const struct packet *packet)
 
 void resolver_add_record(struct resolver *resolver, uint32_t sequence_id, struct record *record)
 {
-    const struct packet packet = {.sequence_id = sequence_id, .has_sequence_id = true};
+    struct packet packet;
+    memory_clear(&packet, sizeof packet);
+    packet.sequence_id = sequence_id;
+    packet.has_sequence_id = true;
     bool is_new = false;
     resolver->packet = &packet;
     resolver->facts->packets++;

@@ -13,24 +13,6 @@
 /* Sync entries closer together than this belong to one exchange. */
 #define SYNC_ROUND_NS (30 * NS_PER_S)
 
-static MachineState *current_machine(const struct resolver *resolver)
-{
-    return resolver->state->machines[resolver->machine];
-}
-
-static struct clock_name trace_clock(const struct resolver *resolver)
-{
-    return (struct clock_name){resolver->state->trace_clock_machine, 0,
-                               resolver->state->trace_clock_id};
-}
-
-struct clock_name timeline_clock(const struct resolver *resolver, uint32_t clock_id)
-{
-    return (struct clock_name){resolver->machine,
-                               is_sequence_clock(clock_id) ? resolver->packet->sequence_id : 0,
-                               clock_id};
-}
-
 static void emit_clocks(struct resolver *resolver, struct bytes body, bool is_decisive)
 {
     ResolverState *state = resolver->state;
@@ -108,15 +90,11 @@ static void assume_link(struct resolver *resolver)
     }
 }
 
-bool timeline_convert(struct resolver *resolver, uint32_t clock_id, int64_t value, int64_t *time)
+void timeline_begin_converting(struct resolver *resolver)
 {
-    if (!current_machine(resolver)->has_converted) {
-        current_machine(resolver)->has_converted = true;
-        assume_link(resolver);
-        emit_clocks(resolver, CLOCK_PIN, true);
-    }
-    return clocks_convert(&resolver->clocks, timeline_clock(resolver, clock_id), value,
-                          trace_clock(resolver), time);
+    current_machine(resolver)->has_converted = true;
+    assume_link(resolver);
+    emit_clocks(resolver, CLOCK_PIN, true);
 }
 
 /* The last reading of a clock in a snapshot that may be NULL; 0 if there is none. */

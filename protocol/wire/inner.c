@@ -52,31 +52,50 @@ uint32_t inner_ftrace_clock(struct bytes bundle)
     }
 }
 
+/* What is left of a packed field. */
+struct column {
+    const uint8_t *at;
+    const uint8_t *end;
+};
+
+ALWAYS_INLINE bool take_cell(struct column *column, uint64_t *value)
+{
+    uint64_t cell = 0;
+    const uint8_t *next =
+        column->at != column->end ? scan_varint_at(column->at, column->end, &cell) : NULL;
+    if (next) {
+        column->at = next;
+        *value = cell;
+    }
+    return next != NULL;
+}
+
 static void walk_compact(struct bytes compact, bool wakings, uint32_t clock_id,
                          struct inner_visitor *visitor)
 {
     ARRAY(struct bytes) names = {0};
     struct bytes times = {0};
-    struct bytes columns[COLUMN_COUNT] = {0};
+    struct column columns[COLUMN_COUNT] = {0};
     for (struct field field; scan_field(&compact, &field);) {
         if (field.number == COMPACT_INTERN_TABLE)
             ARRAY_PUSH(names, field.bytes);
         if (field.number == (wakings ? COMPACT_WAKING_TIMESTAMP : COMPACT_SWITCH_TIMESTAMP))
             times = field.bytes;
         for (size_t i = 0; i < COLUMN_COUNT; i++)
-            if (field.number == compact_columns[wakings][i])
-                columns[i] = field.bytes;
+            if (field.number == compact_columns[wakings][i] && field.bytes.data)
+                columns[i] = (struct column){field.bytes.data, field.bytes.data + field.bytes.size};
     }
     struct inner_event event = {.kind = wakings ? INNER_WAKING : INNER_SWITCH,
                                 .clock_id = clock_id};
     for (uint64_t delta = 0; scan_varint(&times, &delta);) {
-        size_t read = 0;
-        while (read < COLUMN_COUNT && scan_varint(&columns[read], &event.columns[read]))
-            read++;
-        if (read < COLUMN_FLAGS || event.columns[COLUMN_COMM] >= names.count)
+        if (!take_cell(&columns[COLUMN_PID], &event.columns[COLUMN_PID]) ||
+            !take_cell(&columns[COLUMN_PRIO], &event.columns[COLUMN_PRIO]) ||
+            !take_cell(&columns[COLUMN_COMM], &event.columns[COLUMN_COMM]) ||
+            !take_cell(&columns[COLUMN_STATE_OR_CPU], &event.columns[COLUMN_STATE_OR_CPU]) ||
+            event.columns[COLUMN_COMM] >= names.count)
             break;
         event.time = wrapping_add(event.time, (int64_t)delta);
-        event.has_flags = read == COLUMN_COUNT;
+        event.has_flags = take_cell(&columns[COLUMN_FLAGS], &event.columns[COLUMN_FLAGS]);
         event.bytes = names.items[event.columns[COLUMN_COMM]];
         visitor->visit(visitor, &event);
     }
@@ -108,18 +127,31 @@ static void walk_list(const struct layout *layout, struct bytes payload, int64_t
     }
 }
 
+static void walk_ftrace(struct layout layout, struct bytes bundle, struct inner_visitor *visitor)
+{
+    struct bytes compact = {0};
+    struct bytes clock = {0};
+    struct bytes rest = bundle;
+    for (struct field field; scan_field(&rest, &field);) {
+        if (field.number == BUNDLE_COMPACT_SCHED)
+            compact = field.bytes;
+        else if (field.number == BUNDLE_CLOCK)
+            clock = field.whole;
+    }
+    layout.clock_id = inner_ftrace_clock(clock);
+    walk_compact(compact, false, layout.clock_id, visitor);
+    walk_compact(compact, true, layout.clock_id, visitor);
+    walk_list(&layout, bundle, 0, visitor);
+}
+
 void inner_walk(const struct field *payload, int64_t packet_time, struct inner_visitor *visitor)
 {
-    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
-        struct layout layout = layouts[i];
-        if (layout.payload != payload->number)
+    for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
+        if (layout->payload != payload->number)
             continue;
-        if (layout.kind == INNER_FTRACE) {
-            const struct bytes compact = scan_find(payload->bytes, BUNDLE_COMPACT_SCHED).bytes;
-            layout.clock_id = inner_ftrace_clock(payload->bytes);
-            walk_compact(compact, false, layout.clock_id, visitor);
-            walk_compact(compact, true, layout.clock_id, visitor);
-        }
-        walk_list(&layout, payload->bytes, layout.from_packet ? packet_time : 0, visitor);
+        if (layout->kind == INNER_FTRACE)
+            walk_ftrace(*layout, payload->bytes, visitor);
+        else
+            walk_list(layout, payload->bytes, layout->from_packet ? packet_time : 0, visitor);
     }
 }

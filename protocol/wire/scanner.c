@@ -17,19 +17,6 @@ struct varint scan_any_varint(const uint8_t *at, const uint8_t *end)
     return varint;
 }
 
-bool scan_next(struct bytes *input, uint32_t number, struct field *field)
-{
-    struct bytes rest = *input; /* a copy stays in registers */
-    struct field next;
-    bool is_found = false;
-    while (!is_found && scan_field(&rest, &next))
-        is_found = next.number == number;
-    if (is_found)
-        *field = next;
-    *input = rest;
-    return is_found;
-}
-
 struct field scan_find(struct bytes message, uint32_t number)
 {
     struct field found = {0};

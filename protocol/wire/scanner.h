@@ -215,7 +215,13 @@ static inline double field_double(const struct field *field)
 }
 
 /* Reads on to the next field with this number. */
-bool scan_next(struct bytes *input, uint32_t number, struct field *field);
+ALWAYS_INLINE bool scan_next(struct bytes *input, uint32_t number, struct field *field)
+{
+    while (scan_field(input, field))
+        if (field->number == number)
+            return true;
+    return false;
+}
 
 /* The last field with this number, which is the one that counts. If there is none, the result is
  * all zeroes, so that `.number` tells whether it was found and its value is the default. */

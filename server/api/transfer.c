@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 
-#define CHUNK_BYTES (256 * KIB)
 #define TURN_NS (20 * NS_PER_MS)
 #define NAME_SOURCE_BYTES 64
 #define MAX_CROWDED_STALL_NS (5 * NS_PER_S)
@@ -82,8 +81,9 @@ static bool make_chunk(struct transfer *transfer, struct error *error)
 {
     const uint64_t deadline = uv_hrtime() + TURN_NS;
     struct buffer *plain = transfer->encoder ? &transfer->plain : &transfer->chunk;
+    const size_t wanted = download_chunk_bytes(transfer->download);
     transfer->plain.size = transfer->chunk.size = 0;
-    while (!transfer->is_over && plain->size < CHUNK_BYTES && uv_hrtime() < deadline)
+    while (!transfer->is_over && plain->size < wanted && uv_hrtime() < deadline)
         if (!download_read(transfer->download, plain, &transfer->is_over, error))
             return false;
     if (transfer->encoder)

@@ -7,6 +7,8 @@
 #include "storage/read/source.h"
 
 #define BYTES_PER_TURN (512 * KIB)
+#define LARGE_CHUNK_BYTES (3 * MIB)
+#define CHUNKS_HELD 3 /* one being made, one being written, and what the socket did not take */
 #define WORK_OF_OPENING (32 * KIB)
 
 struct member {
@@ -247,9 +249,9 @@ static void end_pass(struct download *download, struct buffer *out)
 }
 
 /* Ends the turn: nothing written after a failed read may be sent, and memory must be in bounds. */
-static bool check_members(struct download *download, struct error *error)
+static bool check_members(struct download *download, const struct buffer *out, struct error *error)
 {
-    size_t memory = workspace_memory(&download->workspace);
+    size_t memory = workspace_memory(&download->workspace) + CHUNKS_HELD * out->capacity;
     if (download->exporter)
         memory += download->exporter->format->memory(download->exporter);
     for (size_t i = 0; i < download->placements.traces.count; i++) {
@@ -263,6 +265,12 @@ static bool check_members(struct download *download, struct error *error)
                    : 0;
     }
     return allowance_use(&download->allowance, memory, "download", error);
+}
+
+size_t download_chunk_bytes(const struct download *download)
+{
+    return reads_can_spare(download->store, CHUNKS_HELD * LARGE_CHUNK_BYTES) ? LARGE_CHUNK_BYTES
+                                                                             : BYTES_PER_TURN / 2;
 }
 
 bool download_read(struct download *download, struct buffer *out, bool *is_done,
@@ -288,7 +296,7 @@ bool download_read(struct download *download, struct buffer *out, bool *is_done,
             break;
     }
     *is_done = download->prepared == count && !heap_top(&download->heap) && !download->exporter;
-    return ok && check_members(download, error);
+    return ok && check_members(download, out, error);
 }
 
 void download_close(struct download *download)

@@ -1,6 +1,8 @@
 /* The thread fills a ring of batches, and the reader empties them in turn. */
 #include "storage/read/lookahead.h"
 
+#include "storage/read/allowance.h"
+
 #include <stdalign.h>
 
 #define WORTH_A_THREAD_BYTES (2 * MIB)
@@ -117,12 +119,11 @@ static void *run(void *argument)
 
 static bool is_worthwhile(const struct cursor *cursor)
 {
-    const struct store *store = cursor->snapshot->store;
     size_t bytes = 0;
     ARRAY_EACH (planned, cursor->pages)
         bytes += planned->page->plain_size;
     return bytes >= WORTH_A_THREAD_BYTES && cursor->workspace->width <= 1 &&
-           store->read_bytes + RING_BYTES <= READ_SHARE(store) / 4;
+           reads_can_spare(cursor->snapshot->store, RING_BYTES);
 }
 
 struct lookahead *lookahead_start(struct cursor *cursor)

@@ -14,15 +14,24 @@ struct numbers_by_key {
     MAP(uint64_t) values;
 };
 
+/* A process or a thread. */
+struct imported_task {
+    uint64_t uuid;
+    uint64_t parent;
+    int64_t pid;
+    int64_t tid; /* 0 for a process */
+};
+
 /* Turns values into records. Zeroed but for its first three members, it is ready. */
 struct converter {
     struct resolver *resolver;
     TraceFacts *facts;
     JsonState *state;
-    struct numbers_by_key known;    /* see enum known_kind */
-    struct numbers_by_key interned; /* the iids of the current interval */
-    struct buffer definitions;      /* interned, and not yet sent */
-    struct buffer event;            /* scratch for the event being built, and for other records */
+    struct numbers_by_key known;              /* see enum known_kind */
+    struct numbers_by_key interned;           /* the iids of the current interval */
+    MAP(struct imported_task) recent_threads; /* by how their pid and tid are spelled */
+    struct buffer definitions;                /* interned, and not yet sent */
+    struct buffer event; /* scratch for the event being built, and for other records */
     struct buffer other;
     const char *fault; /* why the current value cannot be used */
 };
@@ -37,14 +46,6 @@ enum known_kind {
     KNOWN_TRACK = 5,
     KNOWN_PROFILE_TIME = 6, /* of a V8 profile's last sample */
     KNOWN_PROFILE_THREAD = 7,
-};
-
-/* A process or a thread. */
-struct imported_task {
-    uint64_t uuid;
-    uint64_t parent;
-    int64_t pid;
-    int64_t tid; /* 0 for a process */
 };
 
 /* What a descriptor says of a task. */

@@ -30,7 +30,7 @@ enum key {
 struct json_event {
     const struct token *object;
     const struct token *values[KEY_OTHER + 1]; /* NULL where absent */
-    uint8_t phase;
+    char phase;
     bool is_thread_state;
     int64_t time;
     int64_t duration; /* negative if it has none */
@@ -39,7 +39,7 @@ struct json_event {
 };
 
 /* Every key that we know fits in a word, and so is compared as one. */
-static inline enum key key_of(struct bytes text)
+ALWAYS_INLINE enum key key_of(struct bytes text)
 {
     static const uint8_t names[KEY_OTHER][sizeof(uint64_t)] = {
         "ph",   "ts", "pid", "tid", "name", "cat",   "args",    "dur",     "tts",
@@ -47,33 +47,28 @@ static inline enum key key_of(struct bytes text)
     };
     if (text.size == 0 || text.size > sizeof *names || text.data[text.size - 1] == 0)
         return KEY_OTHER;
-    uint64_t word = 0;
-    for (size_t i = text.size; i-- > 0;)
-        word = word << 8 | text.data[i];
-    enum key key = 0;
-    while (key < KEY_OTHER && scan_fixed(names[key], sizeof *names) != word)
-        key++;
-    return key;
+    const uint64_t word = word_of_short(text);
+#pragma GCC unroll 32
+    for (enum key key = 0; key < KEY_OTHER; key++)
+        if (word_load(names[key]) == word)
+            return key;
+    return KEY_OTHER;
 }
 
 static void read_keys(struct json_event *event, const struct token *object)
 {
-    *event = (struct json_event){.object = object, .duration = -1};
+    memory_clear(event, sizeof *event);
+    event->object = object;
+    event->duration = -1;
     EACH_MEMBER (key, object)
         if (key[1].type != TOKEN_NULL)
             event->values[key_of(key->text)] = key + 1;
 }
 
-static bool is_one_of(uint8_t phase, const char *phases)
+static char letter_of(const struct token *token)
 {
-    while (*phases != 0 && (uint8_t)*phases != phase)
-        phases++;
-    return *phases != 0;
-}
-
-static uint8_t letter_of(const struct token *token)
-{
-    return token_is(token, TOKEN_STRING) && token->text.size > 0 ? token->text.data[0] : 0;
+    return token_is(token, TOKEN_STRING) && token->text.size > 0 ? (char)token->text.data[0]
+                                                                 : (char)0;
 }
 
 static void write_categories(struct converter *converter, const struct json_event *event)
@@ -89,7 +84,7 @@ static void write_id(struct buffer *out, const struct json_event *event)
     const struct token *local = token_member(event->values[KEY_ID2], "local");
     if (event->values[KEY_ID] || !(global || local)) {
         encode_uint(out, LEGACY_UNSCOPED_ID, read_id(event->values[KEY_ID]));
-        if (is_one_of(event->phase, "ND")) /* an object's id is its process's */
+        if (phase_is_among(event->phase, "ND")) /* an object's id is its process's */
             encode_int(out, LEGACY_PID_OVERRIDE, event->thread.pid);
     } else if (global) {
         encode_uint(out, LEGACY_GLOBAL_ID, read_id(global));
@@ -117,8 +112,8 @@ static void write_microseconds(struct buffer *out, uint32_t number, const struct
 /* Writes its type if TrackEvent has one for it, and otherwise its phase. */
 static void write_kind(struct buffer *out, const struct json_event *event)
 {
-    const uint8_t phase = event->phase;
-    const bool has_type = is_one_of(phase, "BEiI");
+    const char phase = event->phase;
+    const bool has_type = phase_is_among(phase, "BEiI");
     const unsigned direction = (is_set(event->values[KEY_FLOW_IN]) ? FLOW_IN : 0U) |
                                (is_set(event->values[KEY_FLOW_OUT]) ? FLOW_OUT : 0U);
     const bool is_bound = direction != 0 && event->values[KEY_BIND_ID];
@@ -131,10 +126,10 @@ static void write_kind(struct buffer *out, const struct json_event *event)
         return;
     const size_t mark = encode_begin(out, EVENT_LEGACY);
     if (!has_type)
-        encode_uint(out, LEGACY_PHASE, phase);
+        encode_uint(out, LEGACY_PHASE, (uint8_t)phase);
     if (phase == 'X')
         write_microseconds(out, LEGACY_THREAD_DURATION_US, event->values[KEY_TDUR]);
-    else if (is_one_of(phase, "benSTpFstfNOD") ||
+    else if (phase_is_among(phase, "benSTpFstfNOD") ||
              (!has_type && (event->values[KEY_ID] || event->values[KEY_ID2])))
         write_id(out, event);
     if (letter_of(event->values[KEY_BP]) == 'e')
@@ -149,7 +144,7 @@ static void write_kind(struct buffer *out, const struct json_event *event)
 /* An object's id is kept as text too, since that is how an `id_ref` names it. */
 static void write_other_keys(struct converter *converter, const struct json_event *event)
 {
-    const bool is_object = is_one_of(event->phase, "NOD");
+    const bool is_object = phase_is_among(event->phase, "NOD");
     if (!event->values[KEY_OTHER] && !is_object)
         return;
     const size_t mark = encode_begin(&converter->event, EVENT_ANNOTATIONS);
@@ -244,7 +239,7 @@ static bool write_counters(struct converter *converter, const struct json_event 
 
 static void place(struct converter *converter, struct json_event *event)
 {
-    const uint8_t scope = is_one_of(event->phase, "iI") ? letter_of(event->values[KEY_S]) : 0;
+    const char scope = letter_of(phase_is_among(event->phase, "iI") ? event->values[KEY_S] : NULL);
     if (scope == 'p') {
         event->track = find_process(converter, event->values[KEY_PID]).uuid;
     } else if (scope != 'g') {
@@ -281,7 +276,8 @@ static void convert(struct converter *converter, struct json_event *event)
         return;
     if (event->phase == 'C' && write_counters(converter, event))
         return;
-    event->phase = event->phase == 'C' ? 'i' : event->phase;
+    if (event->phase == 'C')
+        event->phase = 'i';
     place(converter, event);
     write_event(converter, event);
     if (event->phase == 'P' && !converter->fault)

@@ -32,6 +32,16 @@
 #define OTHER_KEYS BYTES("other_keys")
 #define SYSTEM_DATA_KEY BYTES("systemTraceData")
 
+/* `phases` is a literal, of which the compiler makes a few comparisons. */
+ALWAYS_INLINE bool phase_is_among(char phase, const char *phases)
+{
+    bool is_among = false;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < strlen(phases); i++)
+        is_among |= phases[i] == phase;
+    return is_among;
+}
+
 enum {
     JSON_SAMPLE_SEQUENCE = 2, /* kept free for the stack samples of downloads */
     JSON_EVENT_SEQUENCE = 3

@@ -14,6 +14,7 @@
 /* Reading a value again whenever a little more of it came would take quadratic time, so each byte
  * that comes pays for reading this many. */
 #define REREADS_PER_BYTE 16
+#define BRIDGE_BYTES (4 * KIB)
 #define KEPT_SCRATCH_BYTES (4 * MIB)
 #define BYTES_TO_FIRST_EVENT MIB /* that may be skipped, before the file counts as no trace */
 #define KNOWN_MEMORY_BYTES 64
@@ -330,6 +331,15 @@ static void run_carry(struct json_importer *importer)
     }
 }
 
+static void extend_carry(struct json_importer *importer, struct bytes input)
+{
+    buffer_append(&importer->carry, input);
+    if (importer->rereads >= importer->carry.size) {
+        importer->rereads -= importer->carry.size;
+        run_carry(importer);
+    }
+}
+
 static bool refuse(const struct json_importer *importer, struct error *error)
 {
     const TraceFacts *facts = importer->converter.facts;
@@ -342,15 +352,19 @@ bool json_importer_feed(struct json_importer *importer, struct bytes input, stru
 {
     importer->rereads =
         MIN(importer->rereads + REREADS_PER_BYTE * input.size, 2 * MAX_PACKET_BYTES);
-    if (importer->carry.size == 0) {
-        buffer_append(&importer->carry, run(importer, input));
-    } else {
-        buffer_append(&importer->carry, input);
-        if (importer->rereads >= importer->carry.size) {
-            importer->rereads -= importer->carry.size;
-            run_carry(importer);
+    /* A little of the input mostly completes the carried value, and the rest need not be copied. */
+    if (importer->carry.size > 0 && input.size > BRIDGE_BYTES) {
+        extend_carry(importer, bytes_take(&input, BRIDGE_BYTES));
+        if (importer->carry.size <= BRIDGE_BYTES) {
+            input = (struct bytes){input.data - importer->carry.size,
+                                   input.size + importer->carry.size};
+            importer->carry.size = 0;
         }
     }
+    if (importer->carry.size == 0)
+        buffer_append(&importer->carry, run(importer, input));
+    else
+        extend_carry(importer, input);
     return importer->converter.facts->is_json ||
            importer->state->skipped_bytes < BYTES_TO_FIRST_EVENT || refuse(importer, error);
 }
@@ -441,7 +455,8 @@ size_t json_importer_memory(const struct json_importer *importer)
     const struct converter *converter = &importer->converter;
     return importer->carry.capacity + importer->text.capacity + tokens_memory(&importer->tokens) +
            converter->event.capacity + converter->other.capacity + converter->definitions.capacity +
-           (MAP_COUNT(converter->known.values) + MAP_COUNT(converter->interned.values)) *
+           (MAP_COUNT(converter->known.values) + MAP_COUNT(converter->interned.values) +
+            MAP_COUNT(converter->recent_threads)) *
                KNOWN_MEMORY_BYTES +
            (importer->system ? ftrace_importer_memory(importer->system) : 0);
 }
@@ -453,6 +468,7 @@ void json_importer_free(struct json_importer *importer)
     ftrace_importer_free(importer->system);
     MAP_FREE(importer->converter.known.values);
     MAP_FREE(importer->converter.interned.values);
+    MAP_FREE(importer->converter.recent_threads);
     buffer_free(&importer->converter.definitions);
     buffer_free(&importer->converter.event);
     buffer_free(&importer->converter.other);

@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #define EXACT_DIGITS 15 /* that a double always holds */
-#define SAFE_DIGITS 18  /* that an int64_t always holds */
 #define LARGEST_EXPONENT 1000000000
 
 struct decimal {
@@ -106,25 +105,51 @@ static inline bool scale(const struct decimal *decimal, int64_t power, int64_t *
     return true;
 }
 
+/* Of one to eight digits. Each step joins every two neighbours with one multiplication. */
+ALWAYS_INLINE bool read_eight_digits(struct bytes text, uint64_t *value)
+{
+    const unsigned padding = 8 * (8 - (unsigned)text.size);
+    uint64_t word =
+        word_of_short(text) << padding | ((EVERY_BYTE * '0') & ~(UINT64_MAX << padding));
+    const bool are_digits = word_bytes_not_digits(word) == 0;
+    word = (word & 0x0f0f0f0f0f0f0f0f) * (10 << 8 | 1) >> 8;
+    word = (word & 0x00ff00ff00ff00ff) * (100 << 16 | 1) >> 16;
+    *value = (word & 0x0000ffff0000ffff) * (UINT64_C(10000) << 32 | 1) >> 32;
+    return are_digits;
+}
+
+/* Fails unless the text is one to sixteen digits. */
+ALWAYS_INLINE bool read_few_digits(struct bytes text, uint64_t *value)
+{
+    if (text.size <= 8)
+        return text.size > 0 && read_eight_digits(text, value);
+    uint64_t high = 0;
+    if (text.size > 16 || !read_eight_digits((struct bytes){text.data, text.size - 8}, &high) ||
+        !read_eight_digits((struct bytes){text.data + text.size - 8, 8}, value))
+        return false;
+    *value += high * 100000000;
+    return true;
+}
+
 /* Most times are short, with no sign, no exponent and nothing to round. */
 static inline bool scale_plain(struct bytes text, int power, int64_t *value)
 {
-    if (power < 0 || text.size == 0 || text.size + (size_t)power > SAFE_DIGITS)
+    static const uint64_t powers[] = {1, 10, 100, 1000};
+    if ((size_t)power >= COUNT_OF(powers))
         return false;
-    size_t point = 0; /* the index after it */
-    int64_t digits = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        if (is_digit(text.data[i]))
-            digits = digits * 10 + (text.data[i] - '0');
-        else if (text.data[i] == '.' && i > 0 && point == 0)
-            point = i + 1;
-        else
-            return false;
-    }
-    for (power -= point > 0 ? (int)(text.size - point) : 0; power > 0; power--)
-        digits *= 10;
-    *value = digits;
-    return power == 0;
+    size_t decimals = MIN((size_t)power, text.size > 0 ? text.size - 1 : 0);
+    while (decimals > 0 && text.data[text.size - decimals - 1] != '.')
+        decimals--;
+    const struct bytes whole = {text.data, text.size - decimals - (decimals > 0)};
+    uint64_t units = 0;
+    uint64_t fraction = 0;
+    if (!read_few_digits(whole, &units) ||
+        (decimals > 0 &&
+         !read_eight_digits((struct bytes){whole.data + whole.size + 1, decimals}, &fraction)))
+        return false;
+    const uint64_t scaled = units * powers[power] + fraction * powers[(size_t)power - decimals];
+    *value = (int64_t)scaled;
+    return scaled < INT64_MAX;
 }
 
 bool number_scaled(struct bytes text, int power, int64_t *value)
@@ -158,13 +183,15 @@ bool number_real(struct bytes text, double *value)
 
 bool number_unsigned(struct bytes text, uint64_t *value)
 {
+    if (text.size <= 16)
+        return read_few_digits(text, value);
     uint64_t sum = 0;
     size_t count = 0;
     while (count < text.size && is_digit(text.data[count]) &&
            append_digit(&sum, text.data[count] - (unsigned)'0'))
         count++;
     *value = sum;
-    return count == text.size && count > 0;
+    return count == text.size;
 }
 
 bool number_hexadecimal(struct bytes text, uint64_t *value)

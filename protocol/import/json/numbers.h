@@ -17,6 +17,6 @@ bool number_is_standard(struct bytes text);
  * Fails if that does not fit. */
 bool number_scaled(struct bytes text, int power, int64_t *value);
 bool number_real(struct bytes text, double *value);
-/* Digits alone. */
+/* Digits alone. On failure `value` means nothing. */
 bool number_unsigned(struct bytes text, uint64_t *value);
 bool number_hexadecimal(struct bytes text, uint64_t *value);

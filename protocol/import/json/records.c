@@ -2,6 +2,7 @@
 #include "protocol/import/json/context.h"
 #include "protocol/import/json/numbers.h"
 
+#define XXH_INLINE_ALL /* most names are so short that a call would cost as much as the hash */
 #include <xxhash.h>
 
 /* Every reader of an interval holds its tables, and every checkpoint their hashes. */

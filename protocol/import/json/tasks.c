@@ -8,6 +8,8 @@
 /* Ids from here to INT32_MAX stand in for those that Perfetto cannot take, such as names. */
 #define FIRST_STAND_IN 2140000000
 
+#define RECENT_THREADS 1024
+
 /* A pid or a tid as the file gives it. */
 struct identity {
     uint64_t id; /* the number, or a hash of the text */
@@ -104,8 +106,8 @@ static struct imported_task find_owner(struct converter *converter, const struct
 }
 
 /* An event with no tid is on the main thread. A tid of 0 would be Linux's idle task. */
-struct imported_task find_thread(struct converter *converter, const struct token *pid,
-                                 const struct token *tid)
+static struct imported_task identify_thread(struct converter *converter, const struct token *pid,
+                                            const struct token *tid)
 {
     const struct imported_task process = find_owner(converter, pid, tid);
     const struct identity identity = identity_of(token_text(tid).data ? tid : pid);
@@ -125,6 +127,28 @@ struct imported_task find_thread(struct converter *converter, const struct token
     uint64_t *owner = converter_remember(converter, KNOWN_OWNER, 0, identity.id);
     if (owner)
         *owner = process.uuid;
+    return thread;
+}
+
+static inline bool is_short_number(const struct token *token)
+{
+    return token_is(token, TOKEN_NUMBER) && token->text.size <= sizeof(uint64_t);
+}
+
+struct imported_task find_thread(struct converter *converter, const struct token *pid,
+                                 const struct token *tid)
+{
+    if (!is_short_number(pid) || !is_short_number(tid) || converter->fault)
+        return identify_thread(converter, pid, tid);
+    const struct map_key key = KEY(word_of_short(pid->text), word_of_short(tid->text));
+    const struct imported_task *recent = MAP_FIND(converter->recent_threads, key);
+    if (recent)
+        return *recent;
+    const struct imported_task thread = identify_thread(converter, pid, tid);
+    if (MAP_COUNT(converter->recent_threads) == RECENT_THREADS)
+        MAP_CLEAR(converter->recent_threads);
+    if (!converter->fault)
+        *MAP_AT(converter->recent_threads, key) = thread;
     return thread;
 }
 

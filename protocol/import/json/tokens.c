@@ -2,51 +2,56 @@
 
 #include "protocol/base/limits.h"
 #include "protocol/base/text.h"
+#include "protocol/base/vector.h"
 #include "protocol/import/json/numbers.h"
 
 #include <ctype.h>
 
 #define LONGEST_ESCAPE 12 /* a surrogate pair */
+#define FIRST_TOKENS 32
 #define REPLACEMENT_CHARACTER 0xfffd
 
 /* The readers take the position and return the next, or NULL: with a fault, or for want of input.
- */
+ * All but the rare ones are inline, so that this stays in registers. */
 struct reader {
     struct tokens *tokens;
     const uint8_t *end;
+    struct token *next; /* in the list, whose count is set at the end */
+    struct token *full; /* there is room for a key and a value before this */
+    size_t open;        /* the innermost open container, whose span holds the one around it */
+    int depth;
+    uint8_t closer; /* of that container, or 0 */
 };
 
-static const uint8_t *refuse(const struct reader *reader, const char *fault)
+static const uint8_t *refuse(struct tokens *tokens, const char *fault)
 {
-    reader->tokens->fault = fault;
+    tokens->fault = fault;
     return NULL;
 }
 
-static const uint8_t *refuse_at(const struct reader *reader, enum limit limit, const char *fault)
+static const uint8_t *refuse_at(struct tokens *tokens, enum limit limit, const char *fault)
 {
-    reader->tokens->limit = limit;
-    return refuse(reader, fault);
+    tokens->limit = limit;
+    tokens->fault = fault;
+    return NULL;
 }
 
-static inline void add(const struct reader *reader, enum token_type type, struct bytes text)
+ALWAYS_INLINE const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
 {
-    ARRAY_PUSH(reader->tokens->list, (struct token){text, type, 1});
-}
-
-static inline const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
-{
+    if (LIKELY(at<end && * at> ' '))
+        return at;
     while (at < end && is_json_space(*at))
         at++;
     return at < end ? at : NULL;
 }
 
-static inline const uint8_t *find_quote_or_backslash(const uint8_t *at, const uint8_t *end)
+ALWAYS_INLINE const uint8_t *find_quote_or_backslash(const uint8_t *at, const uint8_t *end)
 {
-    for (; end - at >= 8; at += 8) {
-        const uint64_t word = word_load(at);
-        const uint64_t found = word_bytes_equal(word, '"') | word_bytes_equal(word, '\\');
-        if (found != 0)
-            return at + __builtin_ctzll(found) / 8;
+    for (; LIKELY(end - at >= (ptrdiff_t)sizeof(byte_vector)); at += sizeof(byte_vector)) {
+        const byte_vector bytes = vector_load(at);
+        const byte_vector found = (byte_vector)((bytes == '"') | (bytes == '\\'));
+        if (!vector_is_zero(found))
+            return at + vector_first(found);
     }
     while (at < end && *at != '"' && *at != '\\')
         at++;
@@ -111,116 +116,162 @@ bool tokens_unescape(struct bytes *input, struct buffer *out)
 }
 
 /* Unescaping never lengthens, so with room for all the input, earlier strings stay in place. */
-static const uint8_t *read_escaped(const struct reader *reader, const uint8_t *at)
+static const uint8_t *read_escaped(struct buffer *out, struct bytes rest, struct token *token)
 {
-    struct buffer *out = &reader->tokens->unescaped;
-    struct bytes rest = bytes_between(at, reader->end);
     const uint8_t *start = buffer_reserve(out, rest.size);
     if (!tokens_unescape(&rest, out))
         return NULL;
-    add(reader, TOKEN_STRING, bytes_between(start, out->data + out->size));
+    *token = (struct token){bytes_between(start, out->data + out->size), TOKEN_STRING, 1};
     return rest.data;
 }
 
-static inline const uint8_t *read_string(const struct reader *reader, const uint8_t *quote)
+ALWAYS_INLINE const uint8_t *read_string(struct reader *reader, const uint8_t *quote)
 {
     const uint8_t *stop = find_quote_or_backslash(quote + 1, reader->end);
-    if (stop == reader->end || *stop != '"')
-        return stop == reader->end ? NULL : read_escaped(reader, quote + 1);
-    add(reader, TOKEN_STRING, bytes_between(quote + 1, stop));
+    if (!LIKELY(stop < reader->end && *stop == '"'))
+        return read_escaped(&reader->tokens->unescaped, bytes_between(quote + 1, reader->end),
+                            reader->next++);
+    *reader->next++ = (struct token){bytes_between(quote + 1, stop), TOKEN_STRING, 1};
     return stop + 1;
 }
 
-static inline const uint8_t *skip_digits(const uint8_t *at, const uint8_t *end)
+ALWAYS_INLINE const uint8_t *skip_digits(const uint8_t *at, const uint8_t *end)
 {
     for (; end - at >= 8; at += 8) {
-        const uint64_t values = word_load(at) ^ EVERY_BYTE * '0';
-        const uint64_t others = (values | (values + EVERY_BYTE * (0x80 - 10))) & EVERY_BYTE << 7;
+        const uint64_t others = word_bytes_not_digits(word_load(at));
         if (others != 0)
-            return at + __builtin_ctzll(others) / 8;
+            return at + (unsigned)__builtin_ctzll(others) / 8;
     }
     while (at < end && is_digit(*at))
         at++;
     return at;
 }
 
-static const uint8_t *read_word(const struct reader *reader, const uint8_t *start)
+static const uint8_t *read_any_word(struct tokens *tokens, struct bytes rest, struct token *token)
+{
+    size_t size = 0;
+    for (uint8_t byte = 0; size < rest.size && (isalnum(byte = rest.data[size]) || byte == '.' ||
+                                                byte == '-' || byte == '+');)
+        size++;
+    if (size == rest.size)
+        return NULL;
+    const struct bytes word = {rest.data, size};
+    *token = (struct token){word, TOKEN_NUMBER, 1};
+    if (bytes_equal(word, BYTES("true")))
+        token->type = TOKEN_TRUE;
+    else if (bytes_equal(word, BYTES("false")))
+        token->type = TOKEN_FALSE;
+    else if (bytes_equal(word, BYTES("null")))
+        token->type = TOKEN_NULL;
+    else if (!number_is_valid(word))
+        return refuse(tokens, size > 0 ? "a value is neither a number nor in quotes"
+                                       : "a value is missing");
+    return rest.data + size;
+}
+
+ALWAYS_INLINE const uint8_t *read_word(struct reader *reader, const uint8_t *start)
 {
     const uint8_t *at = skip_digits(start, reader->end);
     if (at > start && at < reader->end && *at == '.')
         at = skip_digits(at + 1, reader->end);
-    if (at > start && at < reader->end && (*at == ',' || *at == '}' || *at == ']' || *at <= ' ')) {
-        add(reader, TOKEN_NUMBER, bytes_between(start, at));
-        return at;
-    }
-    while (at < reader->end && (isalnum(*at) || *at == '.' || *at == '-' || *at == '+'))
-        at++;
-    if (at == reader->end)
-        return NULL;
-    const struct bytes word = bytes_between(start, at);
-    if (number_is_valid(word))
-        add(reader, TOKEN_NUMBER, word);
-    else if (bytes_equal(word, BYTES("true")) || bytes_equal(word, BYTES("false")))
-        add(reader, *start == 't' ? TOKEN_TRUE : TOKEN_FALSE, word);
-    else if (bytes_equal(word, BYTES("null")))
-        add(reader, TOKEN_NULL, word);
-    else
-        return refuse(reader, word.size > 0 ? "a value is neither a number nor in quotes"
-                                            : "a value is missing");
+    if (at == start || at == reader->end || !(*at == ',' || *at == '}' || *at == ']' || *at <= ' '))
+        return read_any_word(reader->tokens, bytes_between(start, reader->end), reader->next++);
+    *reader->next++ = (struct token){bytes_between(start, at), TOKEN_NUMBER, 1};
     return at;
 }
 
 /* Returns where its value starts. */
-static inline const uint8_t *read_key(const struct reader *reader, const uint8_t *at)
+ALWAYS_INLINE const uint8_t *read_key(struct reader *reader, const uint8_t *at)
 {
     if (*at != '"')
-        return refuse(reader, "a key in quotes is missing");
+        return refuse(reader->tokens, "a key in quotes is missing");
     at = read_string(reader, at);
     at = at ? skip_space(at, reader->end) : NULL;
     if (at && *at != ':')
-        return refuse(reader, "a colon is missing after a key");
+        return refuse(reader->tokens, "a colon is missing after a key");
     return at ? skip_space(at + 1, reader->end) : NULL;
 }
 
-/* NOLINTBEGIN(misc-no-recursion): at most MAX_NESTING deep */
-static const uint8_t *read_container(const struct reader *reader, const uint8_t *start, int depth);
-
-static inline const uint8_t *read_value(const struct reader *reader, const uint8_t *at, int depth)
+/* Returns where its first part starts, or its closer. */
+ALWAYS_INLINE const uint8_t *open_container(struct reader *reader, const uint8_t *start)
 {
-    if (*at == '"')
-        return read_string(reader, at);
-    return *at == '{' || *at == '[' ? read_container(reader, at, depth + 1) : read_word(reader, at);
+    if (++reader->depth > MAX_NESTING)
+        return refuse_at(reader->tokens, LIMIT_NESTING, "max_nesting: a value nests too deeply");
+    const bool is_object = *start == '{';
+    *reader->next =
+        (struct token){{start, 0}, is_object ? TOKEN_OBJECT : TOKEN_ARRAY, (uint32_t)reader->open};
+    reader->open = (size_t)(reader->next++ - reader->tokens->list.items);
+    reader->closer = is_object ? '}' : ']';
+    return skip_space(start + 1, reader->end);
 }
 
-static const uint8_t *read_container(const struct reader *reader, const uint8_t *start, int depth)
+ALWAYS_INLINE const uint8_t *close_container(struct reader *reader, const uint8_t *closer)
+{
+    struct token *const list = reader->tokens->list.items;
+    struct token *container = &list[reader->open];
+    reader->open = container->span;
+    container->text = bytes_between(container->text.data, closer + 1);
+    container->span = (uint32_t)(reader->next - container);
+    reader->closer = --reader->depth == 0 ? 0 : list[reader->open].type == TOKEN_OBJECT ? '}' : ']';
+    return closer + 1;
+}
+
+/* From the end of a part to the start of the next, or the closer. */
+ALWAYS_INLINE const uint8_t *skip_comma(const struct reader *reader, const uint8_t *at)
+{
+    at = skip_space(at, reader->end);
+    if (at && *at == ',')
+        return skip_space(at + 1, reader->end);
+    return at && *at != reader->closer
+               ? refuse(reader->tokens, "a comma, a quote or a closing bracket is missing")
+               : at;
+}
+
+ALWAYS_INLINE bool make_room(struct reader *reader, size_t count)
 {
     struct tokens *tokens = reader->tokens;
-    const bool is_object = *start == '{';
-    const uint8_t closer = is_object ? '}' : ']';
-    const size_t index = tokens->list.count;
-    if (depth > MAX_NESTING)
-        return refuse_at(reader, LIMIT_NESTING, "max_nesting: a value nests too deeply");
-    add(reader, is_object ? TOKEN_OBJECT : TOKEN_ARRAY, (struct bytes){0});
-    const uint8_t *at = skip_space(start + 1, reader->end);
-    while (at && *at != closer) {
-        if (tokens->list.count >= MAX_JSON_TOKENS)
-            return refuse_at(reader, LIMIT_JSON_TOKENS,
-                             "max_json_tokens: a value has too many parts");
-        at = is_object ? read_key(reader, at) : at;
-        at = at ? read_value(reader, at, depth) : NULL;
-        at = at ? skip_space(at, reader->end) : NULL;
-        if (at && *at == ',')
-            at = skip_space(at + 1, reader->end);
-        else if (at && *at != closer)
-            return refuse(reader, "a comma, a quote or a closing bracket is missing");
+    if (count >= MAX_JSON_TOKENS) {
+        refuse_at(tokens, LIMIT_JSON_TOKENS, "max_json_tokens: a value has too many parts");
+        return false;
     }
-    if (!at)
-        return NULL;
-    tokens->list.items[index].text = bytes_between(start, at + 1);
-    tokens->list.items[index].span = (uint32_t)(tokens->list.count - index);
-    return at + 1;
+    if (count + 2 >= tokens->list.capacity) {
+        tokens->list.capacity = 2 * count + FIRST_TOKENS;
+        tokens->list.items =
+            memory_resize(tokens->list.items, tokens->list.capacity, sizeof(struct token));
+    }
+    reader->next = tokens->list.items + count;
+    reader->full = tokens->list.items + MIN(tokens->list.capacity - 2, MAX_JSON_TOKENS);
+    return true;
 }
 
+static const uint8_t *read_value(struct tokens *tokens, const uint8_t *at, const uint8_t *end)
+{
+    struct reader reader = {.tokens = tokens, .end = end};
+    make_room(&reader, 0);
+    while (at) {
+        if (*at == reader.closer && reader.depth > 0) {
+            at = close_container(&reader, at);
+        } else {
+            if (reader.next >= reader.full &&
+                !make_room(&reader, (size_t)(reader.next - tokens->list.items)))
+                return NULL;
+            if (reader.closer == '}' && (at = read_key(&reader, at)) == NULL)
+                return NULL;
+            if (*at == '{' || *at == '[') {
+                at = open_container(&reader, at);
+                continue;
+            }
+            at = *at == '"' ? read_string(&reader, at) : read_word(&reader, at);
+        }
+        if (!at || reader.depth == 0)
+            break;
+        at = skip_comma(&reader, at);
+    }
+    tokens->list.count = (size_t)(reader.next - tokens->list.items);
+    return at;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): tokens nest at most MAX_NESTING deep */
 void token_write(const struct token *token, struct buffer *out)
 {
     if (token->type == TOKEN_STRING) {
@@ -243,25 +294,23 @@ void token_write(const struct token *token, struct buffer *out)
         buffer_append(out, token->text);
     }
 }
-/* NOLINTEND(misc-no-recursion) */
 
 enum verdict tokens_read(struct tokens *tokens, struct bytes *input)
 {
     if (input->size == 0)
         return READ_SHORT;
-    const struct reader reader = {tokens, input->data + MIN(input->size, MAX_PACKET_BYTES)};
+    const uint8_t *const end = input->data + MIN(input->size, MAX_PACKET_BYTES);
     tokens->list.count = 0;
     tokens->unescaped.size = 0;
     tokens->fault = NULL;
     tokens->limit = LIMIT_NONE;
-    const uint8_t *at = skip_space(input->data, reader.end);
-    at = at ? read_value(&reader, at, 0) : NULL;
+    const uint8_t *at = read_value(tokens, skip_space(input->data, end), end);
     if (at) {
         bytes_take(input, (size_t)(at - input->data));
         return READ_WHOLE;
     }
     if (!tokens->fault && input->size >= MAX_PACKET_BYTES)
-        refuse_at(&reader, LIMIT_PACKET_BYTES, "max_packet_bytes: a value is larger than 64 MiB");
+        refuse_at(tokens, LIMIT_PACKET_BYTES, "max_packet_bytes: a value is larger than 64 MiB");
     return tokens->fault ? READ_BAD : READ_SHORT;
 }
 
