@@ -4,6 +4,7 @@
 #include "protocol/base/buffer.h"
 
 enum {
+    COMPRESS_FASTEST = -1,
     COMPRESS_FAST = 1,
     COMPRESS_NORMAL = 3
 };

@@ -96,6 +96,14 @@ void pool_submit(struct pool *pool, struct job *job)
     uv_prepare_start(&pool->before_sleep, hand_over);
 }
 
+bool pool_has_waiting(struct pool *pool)
+{
+    uv_mutex_lock(&pool->lock);
+    const bool has_waiting = !list_is_empty(&pool->waiting);
+    uv_mutex_unlock(&pool->lock);
+    return has_waiting;
+}
+
 void pool_close(struct pool *pool)
 {
     uv_mutex_lock(&pool->lock);

@@ -34,5 +34,7 @@ void pool_init(struct pool *pool, uv_loop_t *loop, unsigned thread_count);
 void pool_submit(struct pool *pool, struct job *job);
 /* Jobs start when the loop next sleeps, or with this, when it has more to do first. */
 void pool_hand_over(struct pool *pool);
+/* Whether a job waits for a worker. A worker may call this one. */
+bool pool_has_waiting(struct pool *pool);
 /* Once the loop has run dry. It must then run again, to close the pool's handles. */
 void pool_close(struct pool *pool);

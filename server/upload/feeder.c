@@ -112,7 +112,7 @@ static void feed(struct feeder *feeder)
         end(feeder, feeder->cause);
 }
 
-void feeder_take_turn(struct feeder *feeder)
+bool feeder_take_turn(struct feeder *feeder)
 {
     if (!feeder->has_begun)
         begin(feeder);
@@ -120,4 +120,5 @@ void feeder_take_turn(struct feeder *feeder)
         end(feeder, &server_stopping);
     else
         feed(feeder);
+    return feeder->has_work && store_pressure(feeder->store) == PRESSURE_NONE;
 }

@@ -40,6 +40,6 @@ struct feeder {
 void feeder_init(struct feeder *feeder, struct store *store, const struct ingest_request *request,
                  feeder_offer *offer);
 /* The first turn only begins the ingest, so that its status is what the store held before. */
-void feeder_take_turn(struct feeder *feeder);
+bool feeder_take_turn(struct feeder *feeder);
 /* After it has ended. */
 void feeder_free(struct feeder *feeder);

@@ -5,6 +5,7 @@
 #include "server/upload/report.h"
 
 #define MAX_QUEUED_BYTES MAX_PIECE_BYTES /* for one upload, besides what its worker has */
+#define LONGEST_TURN_NS (30 * NS_PER_MS)
 #define THROTTLE_CHECK_MS 20
 
 struct upload {
@@ -188,9 +189,15 @@ static void advance(struct upload *upload)
     }
 }
 
+/* Handing the job back would move it to another thread, and cost it its caches. So it goes on for
+ * a while, unless another wants the worker. */
 static void take_turn(struct job *job)
 {
-    feeder_take_turn(&CONTAINER_OF(job, struct upload, job)->feeder);
+    struct upload *upload = CONTAINER_OF(job, struct upload, job);
+    const uint64_t deadline = uv_hrtime() + LONGEST_TURN_NS;
+    while (feeder_take_turn(&upload->feeder) && uv_hrtime() < deadline &&
+           !pool_has_waiting(upload->uploads->pool))
+        continue;
 }
 
 static void note_status(struct upload *upload, const struct ingest_status *status)

@@ -57,12 +57,17 @@ static void collect(struct trace *trace)
         take_sealer(trace);
 }
 
+/* The sealers' blocks are older, but they can finish while this one is made. */
 static void seal(struct trace *trace)
 {
+    if (trace->buffers.size == 0) {
+        collect(trace);
+        return;
+    }
+    const struct block block =
+        buffers_seal(&trace->buffers, trace->store->options.block_bytes, EFFORT_QUICK);
     collect(trace);
-    if (trace->buffers.size > 0)
-        add_block(trace,
-                  buffers_seal(&trace->buffers, trace->store->options.block_bytes, EFFORT_QUICK));
+    add_block(trace, block);
 }
 
 static void seal_full(struct trace *trace)
