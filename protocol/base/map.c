@@ -1,12 +1,16 @@
 #include "protocol/base/map.h"
 
+/* A collision costs a mispredicted branch, so small maps, which are the busy ones, stay sparse. */
+#define SMALL_CAPACITY 4096
+
 static void grow(struct map_index *index, void **values, size_t size)
 {
     index->capacity = index->capacity > 0 ? 2 * index->capacity : 2;
     index->keys = memory_resize(index->keys, index->capacity, sizeof *index->keys);
     *values = memory_resize(*values, index->capacity, size);
     free(index->slots);
-    index->slots = memory_zeroed(2 * (size_t)index->capacity, sizeof *index->slots);
+    index->mask = (index->capacity <= SMALL_CAPACITY ? 4 : 2) * index->capacity - 1;
+    index->slots = memory_zeroed((size_t)index->mask + 1, sizeof *index->slots);
     for (uint32_t position = 0; position < index->count; position++)
         *map_slot(index, index->keys[position]) = position + 1;
 }
@@ -24,7 +28,7 @@ void *map_add(struct map_index *index, void **values, size_t size, struct map_ke
 /* Pulls back the entries that probed past the emptied slot, so that no tombstone is needed. */
 static void empty_slot(struct map_index *index, uint32_t hole)
 {
-    const uint32_t mask = 2 * index->capacity - 1;
+    const uint32_t mask = index->mask;
     for (uint32_t slot = (hole + 1) & mask; index->slots[slot] != 0; slot = (slot + 1) & mask) {
         const uint32_t home = map_home_slot(index, index->keys[index->slots[slot] - 1]);
         if (((slot - home) & mask) >= ((slot - hole) & mask)) {
@@ -53,6 +57,6 @@ void map_remove(struct map_index *index, void *values, size_t size, struct map_k
 void map_clear(struct map_index *index)
 {
     if (index->count > 0)
-        memset(index->slots, 0, 2 * (size_t)index->capacity * sizeof *index->slots);
+        memset(index->slots, 0, ((size_t)index->mask + 1) * sizeof *index->slots);
     index->count = 0;
 }

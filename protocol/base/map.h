@@ -18,7 +18,8 @@ struct map_index {
     struct map_key *keys;
     uint32_t *slots; /* position in `keys` plus one, or zero */
     uint32_t count;
-    uint32_t capacity; /* of `keys`; there are twice as many slots */
+    uint32_t capacity; /* of `keys` */
+    uint32_t mask;     /* the number of slots, less one */
 };
 
 #define MAP(type)                                                                                  \
@@ -37,14 +38,14 @@ static inline uint64_t map_fold(uint64_t a, uint64_t b)
 static inline uint32_t map_home_slot(const struct map_index *index, struct map_key key)
 {
     const uint64_t high = map_fold(key.high ^ (uintptr_t)index->slots, 0x9e3779b97f4a7c15);
-    return (uint32_t)map_fold(high ^ key.low, 0xd6e8feb86659fd93) & (2 * index->capacity - 1);
+    return (uint32_t)map_fold(high ^ key.low, 0xd6e8feb86659fd93) & index->mask;
 }
 
 /* The slot that holds `key`, or the empty one where it would go. */
 static inline uint32_t *map_slot(const struct map_index *index, struct map_key key)
 {
     for (uint32_t slot = map_home_slot(index, key);;
-         slot = (slot + 1) & (2 * index->capacity - 1)) {
+         slot = (slot + 1) & index->mask) {
         const uint32_t position = index->slots[slot];
         if (position == 0 || (index->keys[position - 1].low == key.low &&
                               index->keys[position - 1].high == key.high))

@@ -1,33 +1,19 @@
-/* A radix sort, from the lowest digit up, of each time's distance from the earliest. */
+/* A radix sort from the highest digit down. Times mostly come nearly in order, so the first pass
+ * writes nearly in order too, and leaves parts that fit in the processor's cache. */
 #include "protocol/base/sort.h"
 
-#define MOST_DIGIT_BITS 11U
+#define MOST_DIGIT_BITS 10U
+#define FEW_ENTRIES 24
 
-struct digit {
-    int64_t earliest;
-    unsigned shift;
-    unsigned bits;
-};
-
-static inline size_t digit_of(struct digit digit, int64_t time)
+static void sort_few(struct timed *entries, size_t count)
 {
-    return (uint64_t)wrapping_sub(time, digit.earliest) >> digit.shift & ((1U << digit.bits) - 1);
-}
-
-static void sort_by_digit(const struct timed *from, size_t count, struct digit digit,
-                          struct timed *to)
-{
-    size_t places[1U << MOST_DIGIT_BITS];
-    memset(places, 0, sizeof *places << digit.bits);
-    for (size_t i = 0; i < count; i++)
-        places[digit_of(digit, from[i].time)]++;
-    for (size_t value = 0, place = 0; value < 1U << digit.bits; value++) {
-        const size_t uses = places[value];
-        places[value] = place;
-        place += uses;
+    for (size_t i = 1; i < count; i++) {
+        const struct timed entry = entries[i];
+        size_t at = i;
+        for (; at > 0 && entries[at - 1].time > entry.time; at--)
+            entries[at] = entries[at - 1];
+        entries[at] = entry;
     }
-    for (size_t i = 0; i < count; i++)
-        to[places[digit_of(digit, from[i].time)]++] = from[i];
 }
 
 static unsigned bit_width(uint64_t value)
@@ -35,28 +21,65 @@ static unsigned bit_width(uint64_t value)
     return 64 - (unsigned)__builtin_clzll(value);
 }
 
-void sort_by_time(struct timed_list *list)
+/* The highest bits of a time's distance from the earliest. */
+struct digit {
+    int64_t earliest;
+    unsigned shift;
+    size_t values;
+};
+
+static inline size_t digit_of(struct digit digit, int64_t time)
 {
-    const size_t count = list->entries.count;
+    return (uint64_t)wrapping_sub(time, digit.earliest) >> digit.shift;
+}
+
+/* Returns false if the entries are in order. */
+static bool choose_digit(const struct timed *entries, size_t count, struct digit *digit)
+{
     int64_t earliest = INT64_MAX;
     int64_t latest = INT64_MIN;
     bool is_sorted = true;
-    ARRAY_EACH (entry, list->entries) {
-        is_sorted &= entry->time >= latest;
-        earliest = MIN(earliest, entry->time);
-        latest = MAX(latest, entry->time);
+    for (size_t i = 0; i < count; i++) {
+        is_sorted &= entries[i].time >= latest;
+        earliest = MIN(earliest, entries[i].time);
+        latest = MAX(latest, entries[i].time);
     }
     if (is_sorted)
-        return;
+        return false;
     const unsigned width = bit_width((uint64_t)wrapping_sub(latest, earliest));
-    struct digit digit = {.earliest = earliest, .bits = MIN(bit_width(count), MOST_DIGIT_BITS)};
-    struct timed *spare = memory_resize(NULL, count, sizeof *spare);
-    for (; digit.shift < width; digit.shift += digit.bits) {
-        struct timed *sorted = spare;
-        sort_by_digit(list->entries.items, count, digit, sorted);
-        spare = list->entries.items;
-        list->entries.items = sorted;
+    const unsigned bits = MIN(MIN(bit_width(count) - 1, MOST_DIGIT_BITS), width);
+    *digit = (struct digit){earliest, width - bits, (size_t)1 << bits};
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level takes at least four of the 64 bits */
+static void sort_part(struct timed *entries, size_t count, struct timed *spare)
+{
+    struct digit digit;
+    if (count <= FEW_ENTRIES) {
+        sort_few(entries, count);
+        return;
     }
-    list->entries.capacity = count;
+    if (!choose_digit(entries, count, &digit))
+        return;
+    size_t ends[(1U << MOST_DIGIT_BITS) + 1]; /* starts, until the entries are placed */
+    memset(ends, 0, (digit.values + 1) * sizeof *ends);
+    for (size_t i = 0; i < count; i++)
+        ends[digit_of(digit, entries[i].time) + 1]++;
+    for (size_t value = 1; value < digit.values; value++)
+        ends[value] += ends[value - 1];
+    for (size_t i = 0; i < count; i++)
+        spare[ends[digit_of(digit, entries[i].time)]++] = entries[i];
+    for (size_t value = 0, start = 0; value < digit.values; start = ends[value++])
+        if (ends[value] - start > 1)
+            sort_part(spare + start, ends[value] - start, entries);
+    memcpy(entries, spare, count * sizeof *entries);
+}
+
+void sort_by_time(struct timed_list *list)
+{
+    const size_t count = list->entries.count;
+    struct timed *spare = count > FEW_ENTRIES ? memory_resize(NULL, count, sizeof *spare) : NULL;
+    sort_part(list->entries.items, count, spare);
     free(spare);
 }

@@ -57,6 +57,18 @@ static inline void account_remove(struct account *account, size_t index)
 /* Adds an entry on top. A value replaces those that it makes unnecessary. */
 struct entry *ledger_add(struct ledger *ledger, struct account *account,
                          const struct moment *moment, const struct mark *mark);
+/* The same, quickly, for an extra counter whose last value was one too. Else returns false. */
+static inline bool ledger_replace_extra(struct ledger *ledger, struct account *account,
+                                        const struct moment *moment, const struct mark *mark)
+{
+    struct entry *last = account->entries.items;
+    if (account->depth != 1 || !last->mark.is_extra)
+        return false;
+    last->record.time = moment->time;
+    last->mark.value = mark->value;
+    last->arrival = ledger->arrivals++;
+    return account->has_dropped = true;
+}
 /* Forgets an account. */
 void ledger_close(struct ledger *ledger, struct map_key key);
 /* Every entry, in order of time. They last until the ledger changes. */

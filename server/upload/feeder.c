@@ -114,9 +114,11 @@ static void feed(struct feeder *feeder)
 
 bool feeder_take_turn(struct feeder *feeder)
 {
-    if (!feeder->has_begun)
+    if (!feeder->has_begun) {
         begin(feeder);
-    else if (feeder->is_abandoned)
+        return false;
+    }
+    if (feeder->is_abandoned)
         end(feeder, &server_stopping);
     else
         feed(feeder);

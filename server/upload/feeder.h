@@ -39,7 +39,8 @@ struct feeder {
 /* With no `offer`, the input is the trace itself. */
 void feeder_init(struct feeder *feeder, struct store *store, const struct ingest_request *request,
                  feeder_offer *offer);
-/* The first turn only begins the ingest, so that its status is what the store held before. */
+/* The first turn only begins the ingest, so that its status is what the store held before.
+ * Returns whether another could follow at once. */
 bool feeder_take_turn(struct feeder *feeder);
 /* After it has ended. */
 void feeder_free(struct feeder *feeder);

@@ -71,6 +71,8 @@ static void add_moment(struct summary *summary, const struct moment *moment)
     summary->moments++;
     for (const struct mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
         struct account *account = ledger_account(&summary->ledger, mark->key, moment->time);
+        if (mark->is_extra && ledger_replace_extra(&summary->ledger, account, moment, mark))
+            continue;
         if (MAP_COUNT(summary->ledger.accounts) > summary->histories.count)
             add_history(summary, moment->record,
                         key_family(mark->key) == FAMILY_TRACK ||
