@@ -94,6 +94,8 @@ void types_add(struct types *types, struct bytes descriptor)
     struct buffer inflated = {0};
     struct buffer path = {0};
     struct error ignored;
+    types->track_event_id = types_id(BYTES("perfetto.protos.TrackEvent"));
+    types->annotation_id = types_id(BYTES("perfetto.protos.DebugAnnotation"));
     struct bytes set = scan_find(descriptor, EXTENSION_SET).bytes;
     const struct bytes gzip = scan_find(descriptor, EXTENSION_SET_GZIP).bytes;
     if (!set.data && gzip.data &&

@@ -32,6 +32,8 @@ struct type_member {
 struct types {
     struct buffer names;
     MAP(struct type_member) members; /* by type id and number; a message's own is number 0 */
+    uint64_t track_event_id;         /* these two are needed for every typed argument */
+    uint64_t annotation_id;
 };
 
 /* Takes an ExtensionDescriptor. Of two members with one number, the first counts. */

@@ -57,20 +57,25 @@ static inline int precedence(uint32_t number)
     return number < COUNT_OF(ranks) ? ranks[number] : 0;
 }
 
+static inline bool is_container(uint64_t nested_type)
+{
+    return nested_type == NESTED_TYPE_DICT || nested_type == NESTED_TYPE_ARRAY;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): to MAX_NESTING */
 static void write_nested(struct buffer *out, struct bytes nested, int depth)
 {
     uint64_t type = 0;
     struct field value = {0};
     struct bytes rest = nested;
-    for (struct field field; scan_field(&rest, &field);) {
+    for (struct field field; !is_container(type) && scan_field(&rest, &field);) {
         if (field.number == NESTED_TYPE)
             type = field.value;
         else if (precedence(field.number) > 0 &&
                  precedence(field.number) >= precedence(value.number))
             value = field;
     }
-    if ((type == NESTED_TYPE_DICT || type == NESTED_TYPE_ARRAY) && depth <= MAX_NESTING) {
+    if (is_container(type) && depth <= MAX_NESTING) {
         const bool is_dict = type == NESTED_TYPE_DICT;
         struct bytes keys = nested;
         struct field key = {0};
@@ -138,7 +143,7 @@ static void write_typed(struct buffer *out, struct nesting at, const struct type
 static void write_field(struct buffer *out, struct nesting at, const struct type_member *member,
                         struct field field, struct bytes *rest)
 {
-    if (member->type_id == types_id(BYTES("perfetto.protos.DebugAnnotation"))) {
+    if (member->type_id == at.event->directory->types.annotation_id) {
         write_annotation(out, at, field.bytes, true);
         return;
     }
@@ -284,8 +289,8 @@ static void write_location(struct buffer *out, struct bytes location)
 static void write_extension(struct buffer *out, struct nesting at, const struct field *field,
                             struct bytes *rest)
 {
-    const struct type_member *member = types_member(
-        &at.event->directory->types, types_id(BYTES("perfetto.protos.TrackEvent")), field->number);
+    const struct types *types = &at.event->directory->types;
+    const struct type_member *member = types_member(types, types->track_event_id, field->number);
     if (member)
         write_field(out, at, member, *field, rest);
 }

@@ -45,10 +45,15 @@ static void write_element(struct json_trace *self, char phase, int64_t time, int
         json_put_microseconds(json_trace_open(self, phase, room, out), MEMBER("ts"), time);
     if (phase == 'X' || phase == 'T')
         at = json_put_microseconds(at, MEMBER("dur"), duration);
-    at = bytes_copy(at, head);
-    if (args.size > 0 || !self->exporter.options.is_compact)
-        at = json_put_closer(bytes_copy(bytes_copy(at, BYTES("\"args\":{")), args), '}');
-    buffer_commit(out, json_put_closer(at, '}'));
+    at = bytes_copy(at, head); /* which ends in a comma */
+    if (args.size > 0) {
+        args.size -= args.data[args.size - 1] == ',';
+        at = bytes_copy(bytes_copy(bytes_copy(at, BYTES("\"args\":{")), args), BYTES("}}"));
+    } else {
+        at = self->exporter.options.is_compact ? bytes_copy(at - 1, BYTES("}"))
+                                               : bytes_copy(at, BYTES("\"args\":{}}"));
+    }
+    buffer_commit(out, at);
 }
 
 static void write_slice(struct json_trace *self, char phase, const struct open_slice *slice,

@@ -11,16 +11,10 @@
 bool json_write_embedded(struct buffer *out, struct bytes json);
 
 /* Turns the comma after the last member or element into `closer`, or adds that if there is none. */
-static inline uint8_t *json_put_closer(uint8_t *at, char closer)
-{
-    at -= at[-1] == ',';
-    *at = (uint8_t)closer;
-    return at + 1;
-}
-
 static inline void json_close(struct buffer *out, char closer)
 {
-    buffer_commit(out, json_put_closer(buffer_reserve(out, 1), closer));
+    out->size -= out->data[out->size - 1] == ',';
+    buffer_append_byte(out, (uint8_t)closer);
 }
 
 static inline void json_write_key(struct buffer *out, struct bytes key)

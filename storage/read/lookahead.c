@@ -56,6 +56,7 @@ static struct foreseen *add_record(struct buffer *records, const struct position
 {
     const struct record *record = &position->record;
     uint8_t *const notes = records->data + records->size;
+    lookahead_prefetch(notes);
     uint8_t *const body = bytes_copy(notes, record->notes);
     bytes_copy(body, record->body);
     struct foreseen *copy = (struct foreseen *)(notes + content_size(record));
@@ -68,6 +69,13 @@ static struct foreseen *add_record(struct buffer *records, const struct position
         track_fields_read(&copy->fields, &copy->position.record);
         fields_size = track_fields_size(&copy->fields);
     }
+    const struct moment moment = {
+        .record = record, .time = record->first, .fields = fields_size > 0 ? &copy->fields : NULL};
+    struct marks marks;
+    marks_read(&moment, &marks);
+    copy->has_mark = marks.count > 0;
+    if (copy->has_mark)
+        copy->mark = marks.items[0];
     buffer_commit(records, (uint8_t *)&copy->fields + fields_size);
     return copy;
 }

@@ -32,6 +32,15 @@ static inline const struct moment *moments_peek(struct moments *moments)
     return moments->is_current ? &moments->moment : moments_find_next(moments);
 }
 
+/* The current moment's first mark, or NULL. It lasts as long as the moment and `storage`. */
+static inline const struct mark *moments_mark(const struct moments *moments, struct marks *storage)
+{
+    if (moments->foreseen && !moments->bundle)
+        return moments->foreseen->has_mark ? &moments->foreseen->mark : NULL;
+    marks_read(&moments->moment, storage);
+    return storage->count > 0 ? storage->items : NULL;
+}
+
 /* Whether the current moment is the last of its record. */
 static inline bool moments_ends_record(const struct moments *moments)
 {

@@ -247,7 +247,7 @@ static void note_before(struct selector *selector, const struct moment *moment)
     }
 }
 
-static void advance(struct selector *selector)
+ALWAYS_INLINE void advance(struct selector *selector)
 {
     struct moments *moments = &selector->moments;
     const uint32_t interval = moments->moment.record->interval;
@@ -285,7 +285,7 @@ bool selector_prepare(struct selector *selector)
 
 /* Reads the moment into `event` if anything needs that, and returns whether it passes the filter.
  */
-static bool examine(struct selector *selector, const struct moment *moment, bool *is_event)
+ALWAYS_INLINE bool examine(struct selector *selector, const struct moment *moment, bool *is_event)
 {
     const bool is_brief = selector->output->is_brief && !selector->filter;
     *is_event =
@@ -350,12 +350,10 @@ static void select_inside(struct selector *selector, const struct moment *moment
 {
     bool is_event = false;
     bool is_wanted = examine(selector, moment, &is_event);
-    if (selector->pairs) {
-        struct marks marks;
-        marks_read(moment, &marks);
-        is_wanted =
-            marks.count > 0 ? pair(selector, moment, &marks.items[0], is_wanted) : is_wanted;
-    }
+    struct marks marks;
+    const struct mark *mark = selector->pairs ? moments_mark(&selector->moments, &marks) : NULL;
+    if (mark)
+        is_wanted = pair(selector, moment, mark, is_wanted);
     if (selector->output->write_event) {
         if (is_wanted && is_event)
             write_event(selector);
