@@ -80,7 +80,8 @@ enum codec codec_encode(struct bytes rows, enum effort effort, struct buffer *ou
     if (effort == EFFORT_SMALL && rows.size >= TINY_BYTES && rows.size <= COLUMNAR_MAX_BYTES &&
         write_columnar(rows, out))
         return CODEC_COLUMNAR;
-    compress_frame(rows, effort == EFFORT_SMALL ? final_level(rows.size) : COMPRESS_FASTEST, out);
+    const int quick_level = effort == EFFORT_QUICKEST ? COMPRESS_FASTEST : COMPRESS_FAST;
+    compress_frame(rows, effort == EFFORT_SMALL ? final_level(rows.size) : quick_level, out);
     return CODEC_ZSTD;
 }
 

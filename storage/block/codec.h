@@ -10,8 +10,9 @@ enum codec {
 };
 
 enum effort {
-    EFFORT_QUICK, /* for uploads */
-    EFFORT_SMALL  /* for compaction: far smaller and far slower to make */
+    EFFORT_QUICKEST, /* for an upload so fast that compressing holds it up */
+    EFFORT_QUICK,    /* for other uploads */
+    EFFORT_SMALL     /* for compaction: far smaller and far slower to make */
 };
 
 /* Appends the page to `out` and returns the codec that it chose. `rows` is not empty. */

@@ -11,7 +11,8 @@
 #include <xxhash.h>
 
 /* A columnar page pays once for each of its patterns, so it gains much from being larger. */
-static const size_t page_bytes[] = {[EFFORT_QUICK] = MIB, [EFFORT_SMALL] = 8 * MIB};
+static const size_t page_bytes[] = {
+    [EFFORT_QUICKEST] = MIB, [EFFORT_QUICK] = MIB, [EFFORT_SMALL] = 8 * MIB};
 
 struct open_page {
     struct buffer rows;

@@ -3,7 +3,7 @@
 static void *run(void *argument)
 {
     struct sealer *sealer = argument;
-    sealer->block = buffers_seal(&sealer->buffers, sealer->full_size, EFFORT_QUICK);
+    sealer->block = buffers_seal(&sealer->buffers, sealer->full_size, EFFORT_QUICKEST);
     return NULL;
 }
 

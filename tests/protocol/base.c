@@ -1,7 +1,9 @@
 /* The shared containers against naive models, and text at its edges. */
 #include "protocol/base/heap.h"
 #include "protocol/base/map.h"
+#include "protocol/base/sort.h"
 #include "protocol/base/text.h"
+#include "protocol/wire/scanner.h"
 #include "tests/support/random.h"
 #include "tests/support/scope.h"
 
@@ -54,6 +56,50 @@ DEFINE_TEST(a_heap_orders_by_time_then_rank_then_arrival)
         assert_ptr_equal(heap_top(&heap), &nodes[i]);
     assert_null(heap_top(&heap));
     heap_free(&heap);
+}
+
+/* Clusters at every distance, with many equal times, make every level of the sort work. */
+static void try_sort(uint64_t seed)
+{
+    static const uint8_t items[4096];
+    struct random random = {seed};
+    struct timed_list list = {0};
+    int64_t times[COUNT_OF(items)];
+    const size_t count = random_below(&random, COUNT_OF(items)) >> random_below(&random, 8);
+    int64_t time = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (random_one_in(&random, 1 + seed % 50))
+            time = zigzag_decode(random_bits(&random));
+        times[i] = time = wrapping_add(time, (int64_t)random_below(&random, 4) - 1);
+        ARRAY_PUSH(list.entries, (struct timed){time, &items[i]});
+    }
+    sort_by_time(&list);
+    assert_int_equal(list.entries.count, count);
+    ARRAY_EACH (entry, list.entries) {
+        assert_int_equal(entry->time, times[entry->item - items]);
+        assert_true(entry == list.entries.items || entry[-1].time < entry->time ||
+                    (entry[-1].time == entry->time && entry[-1].item < entry->item));
+    }
+    ARRAY_FREE(list.entries);
+}
+
+DEFINE_TEST(a_sort_by_time_keeps_the_order_of_equal_times)
+{
+    for_each_seed(300, try_sort);
+}
+
+DEFINE_TEST(a_copy_of_any_length_writes_its_bytes_and_no_others)
+{
+    uint8_t from[80];
+    for (size_t i = 0; i < sizeof from; i++)
+        from[i] = (uint8_t)(i + 1);
+    for (size_t size = 0; size <= sizeof from; size++) {
+        uint8_t to[sizeof from + 2] = {0};
+        uint8_t wanted[sizeof to] = {0};
+        memcpy(wanted + 1, from, size);
+        assert_ptr_equal(bytes_copy(to + 1, (struct bytes){from, size}), to + 1 + size);
+        assert_memory_equal(to, wanted, sizeof to);
+    }
 }
 
 DEFINE_TEST(only_the_shortest_form_of_a_real_character_is_utf8)
@@ -114,9 +160,9 @@ DEFINE_TEST(integers_of_every_length_are_written_as_printf_writes_them)
 
 DEFINE_TEST(a_json_string_is_escaped_wherever_the_odd_byte_is)
 {
-    static const char *const odd[][2] = {{"\"", "\\\""},      {"\\", "\\\\"},
-                                         {"\x1f", "\\u001f"}, {"\x7f", "\\u007f"},
-                                         {"\xff", "\\ufffd"}, {"\xc3\xa9", "\xc3\xa9"}};
+    static const char *const odd[][2] = {
+        {"\"", "\\\""},      {"\\", "\\\\"},           {"\x1f", "\\u001f"}, {"\x7f", "\\u007f"},
+        {"\xff", "\\ufffd"}, {"\xc3\xa9", "\xc3\xa9"}, {"\x80", "\\ufffd"}, {"", ""}};
     const char *plain = " !#[]~ !#[]~ !#[]~";
     for (size_t i = 0; i < COUNT_OF(odd); i++) {
         for (int before = 0; before <= 18; before++) {
@@ -136,6 +182,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_map_agrees_with_an_array_through_additions_and_removals),
         TEST(a_heap_orders_by_time_then_rank_then_arrival),
+        TEST(a_sort_by_time_keeps_the_order_of_equal_times),
+        TEST(a_copy_of_any_length_writes_its_bytes_and_no_others),
         TEST(only_the_shortest_form_of_a_real_character_is_utf8),
         TEST(control_characters_of_both_ranges_are_escaped_for_terminals),
         TEST(integers_of_every_length_are_written_as_printf_writes_them),

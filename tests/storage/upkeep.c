@@ -321,8 +321,10 @@ DEFINE_TEST(a_damaged_page_costs_that_page_and_is_reported)
     assert_fault(UPKEEP(server, "check"), format("trace %s: the page at byte", hurt));
     assert_fault(UPKEEP(server, "check", "--repair"), hurt);
     server_resume(server);
-    assert_in_range(count_events(server, hurt), 2048 - MIB / 1365, 2047);
+    const size_t events = json_array_size(ndjson_of(download(server, hurt, "format=ndjson")));
+    assert_in_range(events, 2048 - MIB / 1365, 2047);
     assert_contains(json_at(describe(server, hurt), "problems"), "damaged");
+    assert_int_equal(count_events(server, hurt), events);
     assert_int_equal(count_events(server, other), 5);
 }
 
