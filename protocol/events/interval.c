@@ -1,27 +1,43 @@
 #include "protocol/events/interval.h"
 
-#include "protocol/wire/perfetto.h"
 #include "protocol/wire/scanner.h"
 
-#define ENTRY_MEMORY_BYTES 40
+#define ENTRY_MEMORY_BYTES 32
+
+/* Gaps may not make an array much larger than what the interval has defined. */
+#define BYTES_PER_PLACE 4
+#define FIRST_PLACES 64
+
+/* Returns false if it does not belong in an array. */
+static bool add_name(struct interval *interval, struct field entry, uint64_t iid)
+{
+    if (entry.number > NAME_TABLE_COUNT ||
+        iid >= FIRST_PLACES + interval->interned.size / BYTES_PER_PLACE)
+        return false;
+    struct name_table *names = &interval->names[entry.number - 1];
+    while (names->places.count <= iid)
+        ARRAY_PUSH(names->places, (struct string_place){0});
+    struct bytes text = {entry.bytes.data, 0};
+    struct field string;
+    if (scan_next(&entry.bytes, INTERNED_STRING, &string) && string.bytes.data)
+        text = string.bytes;
+    names->places.items[iid] = (struct string_place){
+        (uint32_t)(interval->interned.size + (size_t)(text.data - entry.whole.data)),
+        (uint32_t)text.size};
+    return true;
+}
 
 static void add_entries(struct interval *interval, struct bytes interned)
 {
     for (struct field entry; scan_field(&interned, &entry);) {
         struct bytes rest = entry.bytes;
         struct field iid;
-        if (!scan_next(&rest, INTERNED_IID, &iid))
+        if (!scan_next(&rest, INTERNED_IID, &iid) ||
+            interval_string(interval, entry.number, iid.value).data)
             continue;
-        const size_t known = MAP_COUNT(interval->entries);
-        struct interned_entry *added = MAP_AT(interval->entries, KEY(entry.number, iid.value));
-        if (MAP_COUNT(interval->entries) == known)
-            continue;
-        added->start = (uint32_t)interval->interned.size;
-        struct field string;
-        if (scan_next(&entry.bytes, INTERNED_STRING, &string) && string.bytes.data) {
-            added->string_start = added->start + (uint32_t)(string.bytes.data - entry.whole.data);
-            added->string_size = (uint32_t)string.bytes.size;
-        }
+        if (!add_name(interval, entry, iid.value))
+            *MAP_AT(interval->entries, KEY(entry.number, iid.value)) =
+                (uint32_t)interval->interned.size;
         buffer_append(&interval->interned, entry.whole);
     }
 }
@@ -43,6 +59,8 @@ void interval_add(struct interval *interval, const struct record *record)
 void interval_free(struct interval *interval)
 {
     buffer_free(&interval->interned);
+    for (size_t i = 0; i < NAME_TABLE_COUNT; i++)
+        ARRAY_FREE(interval->names[i].places);
     MAP_FREE(interval->entries);
     ARRAY_EACH (defaults, interval->defaults)
         buffer_free(defaults);
@@ -51,18 +69,28 @@ void interval_free(struct interval *interval)
 
 size_t interval_memory(const struct interval *interval)
 {
-    return sizeof *interval + interval->interned.capacity +
+    size_t places = 0;
+    for (size_t i = 0; i < NAME_TABLE_COUNT; i++)
+        places += interval->names[i].places.capacity;
+    return sizeof *interval + interval->interned.capacity + places * sizeof(struct string_place) +
            MAP_COUNT(interval->entries) * ENTRY_MEMORY_BYTES;
 }
 
 struct bytes interval_entry(const struct interval *interval, uint32_t table, uint64_t iid)
 {
-    const struct interned_entry *found =
-        interval ? MAP_FIND(interval->entries, KEY(table, iid)) : NULL;
-    if (!found)
+    const uint32_t *offset = interval ? MAP_FIND(interval->entries, KEY(table, iid)) : NULL;
+    if (!offset)
         return (struct bytes){0};
-    struct bytes rest = buffer_bytes(&interval->interned);
-    bytes_take(&rest, found->start);
+    struct bytes rest = {interval->interned.data + *offset, interval->interned.size - *offset};
     struct field entry;
     return scan_field(&rest, &entry) ? entry.bytes : (struct bytes){0};
+}
+
+struct bytes interval_entry_string(const struct interval *interval, uint32_t table, uint64_t iid)
+{
+    struct bytes entry = interval_entry(interval, table, iid);
+    struct field string;
+    if (scan_next(&entry, INTERNED_STRING, &string) && string.bytes.data)
+        return string.bytes;
+    return entry.data ? BYTES("") : entry;
 }

@@ -3,20 +3,29 @@
 
 #include "protocol/base/map.h"
 #include "protocol/resolve/record.h"
+#include "protocol/wire/perfetto.h"
 
-/* Offsets into `interned`. */
-struct interned_entry {
-    uint32_t start; /* of its field */
-    uint32_t string_start;
-    uint32_t string_size;
+/* Where a string is in `interned`. None starts at 0. */
+struct string_place {
+    uint32_t start;
+    uint32_t size;
 };
+
+/* Nearly every event looks up names, and writers number them from 1. So the tables of categories,
+ * event names and annotation names are arrays by iid, as far as their iids are small. */
+struct name_table {
+    ARRAY(struct string_place) places;
+};
+
+#define NAME_TABLE_COUNT INTERNED_ANNOTATION_NAMES
 
 struct interval {
     uint32_t id;
     uint32_t version; /* rises with each record added */
     struct interval_header header;
     struct buffer interned; /* an InternedData that holds each entry once; it only grows */
-    MAP(struct interned_entry) entries; /* by table and iid */
+    struct name_table names[NAME_TABLE_COUNT]; /* by table, from 1 */
+    MAP(uint32_t) entries;                     /* offsets of all others, by table and iid */
     ARRAY(struct buffer) defaults;
 };
 
@@ -26,15 +35,17 @@ void interval_free(struct interval *interval);
 size_t interval_memory(const struct interval *interval);
 
 /* These take a NULL interval too. The result has no data if the iid is unknown, and lasts until
- * the interval changes. */
+ * the interval changes. The first two see only `entries`. */
 struct bytes interval_entry(const struct interval *interval, uint32_t table, uint64_t iid);
+struct bytes interval_entry_string(const struct interval *interval, uint32_t table, uint64_t iid);
 
 static inline struct bytes interval_string(const struct interval *interval, uint32_t table,
                                            uint64_t iid)
 {
-    const struct interned_entry *entry =
-        interval ? MAP_FIND(interval->entries, KEY(table, iid)) : NULL;
-    if (!entry)
-        return (struct bytes){0};
-    return (struct bytes){interval->interned.data + entry->string_start, entry->string_size};
+    const struct name_table *names =
+        interval && table - 1 < NAME_TABLE_COUNT ? &interval->names[table - 1] : NULL;
+    if (!names || iid >= names->places.count || names->places.items[iid].start == 0)
+        return interval_entry_string(interval, table, iid);
+    const struct string_place place = names->places.items[iid];
+    return (struct bytes){interval->interned.data + place.start, place.size};
 }
