@@ -1,9 +1,10 @@
 /* Writes events as one file of Chrome JSON, CSV or systrace text. docs/formats.md describes each.
  *
  * A file is made of parts, one for each trace. After `begin`, each part gives its context, with no
- * other part's in between, then its events, and then `end_part`. The events of all parts come in
- * order of time, paired. If any part is then wanted again, the caller gives `begin_again`
- * and those parts once more. `finish` comes last. One thread at a time may call. */
+ * other part's in between, then its events, and then `end_part`. Each part's events come in
+ * order of time, paired, and what is written for them is merged by those times. If any part is then
+ * wanted again, the caller gives `begin_again` and those parts once more. `finish` comes last. One
+ * thread at a time may call. */
 #pragma once
 
 #include "protocol/output/open_slices.h"
@@ -38,7 +39,8 @@ struct exporter {
 
 /* `note_context`, `end_part`, `begin_again` and `finish` may be NULL. */
 struct export_format {
-    bool is_brief; /* it has no use for an event's `process` and `thread` */
+    bool needs_lockstep; /* the events of all parts must come in one order of time */
+    bool is_brief;       /* it has no use for an event's `process` and `thread` */
     void (*begin)(struct exporter *exporter, struct buffer *out);
     void (*note_context)(struct exporter *exporter, struct export_part *part,
                          const struct record *record, struct buffer *out);

@@ -246,7 +246,8 @@ static void free_exporter(struct exporter *exporter)
 
 struct exporter *systrace_exporter_new(const struct export_options *options)
 {
-    static const struct export_format format = {.begin = begin,
+    static const struct export_format format = {.needs_lockstep = true,
+                                                .begin = begin,
                                                 .write_event = write_event,
                                                 .finish = finish,
                                                 .memory = memory,

@@ -4,16 +4,19 @@
 
 #include "protocol/base/limit_hits.h"
 #include "storage/read/allowance.h"
-#include "storage/read/source.h"
+#include "storage/read/stock.h"
 
 #define BYTES_PER_TURN (512 * KIB)
 #define LARGE_CHUNK_BYTES (3 * MIB)
 #define CHUNKS_HELD 3 /* one being made, one being written, and what the socket did not take */
+#define ALL_STOCK_BYTES (16 * MIB)
+#define MOST_STOCK_BYTES (128 * KIB)
 #define WORK_OF_OPENING (32 * KIB)
 
 struct member {
     struct heap_node node;
     struct source *source; /* NULL before it opens, and after it ends */
+    struct stock stock;
     int64_t shift_ns;
     struct export_part part; /* if there is an exporter */
 };
@@ -33,6 +36,7 @@ struct download {
     struct member *members;
     size_t prepared;
     bool is_begun;
+    size_t stock_bytes; /* for each member; 0 while they step straight into the output */
     struct heap heap;
     struct allowance allowance;
 };
@@ -148,13 +152,15 @@ static bool end_member(struct member *member, struct buffer *out, struct error *
 {
     struct source *source = member->source;
     member->source = NULL;
+    buffer_free(&member->stock.pieces);
+    member->stock.taken = 0;
     return source_close(source, out, error);
 }
 
 static bool peek(struct member *member)
 {
     int64_t time = 0;
-    if (!source_peek(member->source, &time))
+    if (!stock_peek(&member->stock, &time) && !source_peek(member->source, &time))
         return false;
     member->node.time = saturating_add(time, member->shift_ns);
     return true;
@@ -215,10 +221,28 @@ static bool prepare_next(struct download *download, struct buffer *out, struct e
     return true;
 }
 
+/* An exporter may write its first event in another way than the rest, so that one is not stocked.
+ */
+static void step_straight(struct download *download, struct member *member, struct buffer *out)
+{
+    const size_t count = download->heap.nodes.count;
+    const size_t before = out->size;
+    source_step(member->source, out);
+    if (count > 1 && out->size > before &&
+        !(download->exporter && download->exporter->format->needs_lockstep))
+        download->stock_bytes = MIN(ALL_STOCK_BYTES / count, MOST_STOCK_BYTES);
+}
+
 static bool merge_next(struct download *download, struct buffer *out, struct error *error)
 {
     struct member *member = CONTAINER_OF(heap_top(&download->heap), struct member, node);
-    source_step(member->source, out);
+    int64_t time = 0;
+    if (download->stock_bytes == 0)
+        step_straight(download, member, out);
+    else if (stock_peek(&member->stock, &time))
+        stock_take(&member->stock, out);
+    else
+        stock_fill(&member->stock, member->source, download->stock_bytes);
     if (!peek(member)) {
         heap_pop(&download->heap);
         download->workspace.width--;
@@ -255,14 +279,15 @@ static bool check_members(struct download *download, const struct buffer *out, s
     if (download->exporter)
         memory += download->exporter->format->memory(download->exporter);
     for (size_t i = 0; i < download->placements.traces.count; i++) {
-        const struct source *source = download->members[i].source;
+        const struct member *member = &download->members[i];
+        const struct source *source = member->source;
         if (source && source_failure(source)) {
             *error = *source_failure(source);
             return false;
         }
-        memory +=
-            source ? source_memory(source) + open_slices_memory(&download->members[i].part.slices)
-                   : 0;
+        if (source)
+            memory += source_memory(source) + open_slices_memory(&member->part.slices) +
+                      member->stock.pieces.capacity;
     }
     return allowance_use(&download->allowance, memory, "download", error);
 }
