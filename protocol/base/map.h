@@ -44,8 +44,7 @@ static inline uint32_t map_home_slot(const struct map_index *index, struct map_k
 /* The slot that holds `key`, or the empty one where it would go. */
 static inline uint32_t *map_slot(const struct map_index *index, struct map_key key)
 {
-    for (uint32_t slot = map_home_slot(index, key);;
-         slot = (slot + 1) & index->mask) {
+    for (uint32_t slot = map_home_slot(index, key);; slot = (slot + 1) & index->mask) {
         const uint32_t position = index->slots[slot];
         if (position == 0 || (index->keys[position - 1].low == key.low &&
                               index->keys[position - 1].high == key.high))

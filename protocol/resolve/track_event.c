@@ -291,12 +291,7 @@ static void apply_default_track(struct resolver *resolver, struct event *event)
 static bool rewrite(struct resolver *resolver, struct bytes bytes, struct event *event)
 {
     SequenceState *sequence = resolver->sequence;
-    struct extras *extras = event->extras;
-    extras[0].track_count = extras[0].value_count = 0;
-    extras[1].track_count = extras[1].value_count = 0;
-    event->present = 0;
-    event->legacy = (struct bytes){0};
-    event->is_too_deep = false;
+    const struct extras *extras = event->extras;
     resolver->body.size = 0;
     const size_t mark = encode_begin(&resolver->body, PACKET_TRACK_EVENT);
     if (!copy_fields(resolver, bytes, event) || !resolve_event_time(resolver, event) ||
@@ -319,7 +314,12 @@ static bool rewrite(struct resolver *resolver, struct bytes bytes, struct event 
 
 void resolve_track_event(struct resolver *resolver, struct bytes bytes)
 {
-    struct event event;
+    struct event event; /* too large to clear whole */
+    event.present = 0;
+    event.legacy = (struct bytes){0};
+    event.extras[0].track_count = event.extras[0].value_count = 0;
+    event.extras[1].track_count = event.extras[1].value_count = 0;
+    event.is_too_deep = false;
     if (!resolver->packet->has_sequence_id) {
         reject(resolver, PROBLEM_NO_SEQUENCE, "a track event has no sequence");
         return;

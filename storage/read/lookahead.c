@@ -81,10 +81,10 @@ static struct foreseen *add_record(struct buffer *records, const struct position
 }
 
 /* A record that is larger than a batch gets one to itself. At the end, the batch stays empty. */
-static void fill(struct lookahead *self, struct batch *batch)
+static void fill(struct lookahead *lookahead, struct batch *batch)
 {
     struct buffer *records = &batch->records;
-    const struct position *position = cursor_peek(&self->cursor);
+    const struct position *position = cursor_peek(&lookahead->cursor);
     records->size = 0;
     if (position && room_for(&position->record) > records->capacity) {
         buffer_free(records);
@@ -93,35 +93,35 @@ static void fill(struct lookahead *self, struct batch *batch)
     batch->first = NULL;
     for (const struct foreseen **link = &batch->first;
          position && room_for(&position->record) <= records->capacity - records->size;
-         position = cursor_peek(&self->cursor)) {
+         position = cursor_peek(&lookahead->cursor)) {
         struct foreseen *added = add_record(records, position);
         *link = added;
         link = &added->next;
-        cursor_advance(&self->cursor);
+        cursor_advance(&lookahead->cursor);
     }
-    batch->page_bytes = workspace_memory(&self->workspace);
-    batch->failure = self->snapshot.failure;
+    batch->page_bytes = workspace_memory(&lookahead->workspace);
+    batch->failure = lookahead->snapshot.failure;
 }
 
 static void *run(void *argument)
 {
-    struct lookahead *self = argument;
-    pthread_mutex_lock(&self->lock);
-    for (bool has_more = true; has_more && !self->is_stopping;) {
-        if (self->waiting_bytes >= RING_BYTES) {
-            pthread_cond_wait(&self->changed, &self->lock);
+    struct lookahead *lookahead = argument;
+    pthread_mutex_lock(&lookahead->lock);
+    for (bool has_more = true; has_more && !lookahead->is_stopping;) {
+        if (lookahead->waiting_bytes >= RING_BYTES) {
+            pthread_cond_wait(&lookahead->changed, &lookahead->lock);
             continue;
         }
-        struct batch *batch = &self->batches[self->filled % BATCH_COUNT];
-        pthread_mutex_unlock(&self->lock);
-        fill(self, batch);
+        struct batch *batch = &lookahead->batches[lookahead->filled % BATCH_COUNT];
+        pthread_mutex_unlock(&lookahead->lock);
+        fill(lookahead, batch);
         has_more = batch->first != NULL;
-        pthread_mutex_lock(&self->lock);
-        self->filled++;
-        self->waiting_bytes += batch->records.capacity;
-        pthread_cond_signal(&self->changed);
+        pthread_mutex_lock(&lookahead->lock);
+        lookahead->filled++;
+        lookahead->waiting_bytes += batch->records.capacity;
+        pthread_cond_signal(&lookahead->changed);
     }
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&lookahead->lock);
     return NULL;
 }
 
@@ -138,67 +138,67 @@ struct lookahead *lookahead_start(struct cursor *cursor)
 {
     if (!is_worthwhile(cursor))
         return NULL;
-    struct lookahead *self = NEW(struct lookahead);
-    self->reader_snapshot = cursor->snapshot;
-    self->reader_workspace = cursor->workspace;
-    self->snapshot = *cursor->snapshot;
-    workspace_init(&self->workspace, 2 * cursor->workspace->page_budget);
-    self->workspace.width = cursor->workspace->width;
-    cursor_init(&self->cursor, &self->snapshot, &self->workspace, cursor->order);
+    struct lookahead *lookahead = NEW(struct lookahead);
+    lookahead->reader_snapshot = cursor->snapshot;
+    lookahead->reader_workspace = cursor->workspace;
+    lookahead->snapshot = *cursor->snapshot;
+    workspace_init(&lookahead->workspace, 2 * cursor->workspace->page_budget);
+    lookahead->workspace.width = cursor->workspace->width;
+    cursor_init(&lookahead->cursor, &lookahead->snapshot, &lookahead->workspace, cursor->order);
     ARRAY_EACH (planned, cursor->pages)
-        cursor_add_page(&self->cursor, planned->page);
+        cursor_add_page(&lookahead->cursor, planned->page);
     cursor_free(cursor);
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->changed, NULL);
-    if (pthread_create(&self->thread, NULL, run, self) != 0)
+    pthread_mutex_init(&lookahead->lock, NULL);
+    pthread_cond_init(&lookahead->changed, NULL);
+    if (pthread_create(&lookahead->thread, NULL, run, lookahead) != 0)
         abort();
-    return self;
+    return lookahead;
 }
 
 /* Needs the lock. */
-static void give_back(struct lookahead *self)
+static void give_back(struct lookahead *lookahead)
 {
-    struct buffer *records = &self->batches[self->emptied++ % BATCH_COUNT].records;
-    self->waiting_bytes -= records->capacity;
+    struct buffer *records = &lookahead->batches[lookahead->emptied++ % BATCH_COUNT].records;
+    lookahead->waiting_bytes -= records->capacity;
     if (records->capacity > BATCH_BYTES)
         buffer_free(records);
-    pthread_cond_signal(&self->changed);
+    pthread_cond_signal(&lookahead->changed);
 }
 
-const struct foreseen *lookahead_next_batch(struct lookahead *self)
+const struct foreseen *lookahead_next_batch(struct lookahead *lookahead)
 {
-    pthread_mutex_lock(&self->lock);
-    if (self->has_batch)
-        give_back(self);
-    self->has_batch = true;
-    while (self->emptied == self->filled)
-        pthread_cond_wait(&self->changed, &self->lock);
-    const struct batch *batch = &self->batches[self->emptied % BATCH_COUNT];
-    const size_t memory = MAX(self->waiting_bytes, RING_BYTES) + batch->page_bytes;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_lock(&lookahead->lock);
+    if (lookahead->has_batch)
+        give_back(lookahead);
+    lookahead->has_batch = true;
+    while (lookahead->emptied == lookahead->filled)
+        pthread_cond_wait(&lookahead->changed, &lookahead->lock);
+    const struct batch *batch = &lookahead->batches[lookahead->emptied % BATCH_COUNT];
+    const size_t memory = MAX(lookahead->waiting_bytes, RING_BYTES) + batch->page_bytes;
+    pthread_mutex_unlock(&lookahead->lock);
 
-    self->reader_workspace->page_bytes += memory - self->memory;
-    self->memory = memory;
-    if (self->reader_snapshot->failure.code == ERROR_NONE)
-        self->reader_snapshot->failure = batch->failure;
+    lookahead->reader_workspace->page_bytes += memory - lookahead->memory;
+    lookahead->memory = memory;
+    if (lookahead->reader_snapshot->failure.code == ERROR_NONE)
+        lookahead->reader_snapshot->failure = batch->failure;
     return batch->first;
 }
 
-void lookahead_stop(struct lookahead *self)
+void lookahead_stop(struct lookahead *lookahead)
 {
-    if (!self)
+    if (!lookahead)
         return;
-    pthread_mutex_lock(&self->lock);
-    self->is_stopping = true;
-    pthread_cond_signal(&self->changed);
-    pthread_mutex_unlock(&self->lock);
-    pthread_join(self->thread, NULL);
-    self->reader_workspace->page_bytes -= self->memory;
-    cursor_free(&self->cursor);
-    buffer_free(&self->workspace.decoded);
+    pthread_mutex_lock(&lookahead->lock);
+    lookahead->is_stopping = true;
+    pthread_cond_signal(&lookahead->changed);
+    pthread_mutex_unlock(&lookahead->lock);
+    pthread_join(lookahead->thread, NULL);
+    lookahead->reader_workspace->page_bytes -= lookahead->memory;
+    cursor_free(&lookahead->cursor);
+    buffer_free(&lookahead->workspace.decoded);
     for (size_t i = 0; i < BATCH_COUNT; i++)
-        buffer_free(&self->batches[i].records);
-    pthread_cond_destroy(&self->changed);
-    pthread_mutex_destroy(&self->lock);
-    free(self);
+        buffer_free(&lookahead->batches[i].records);
+    pthread_cond_destroy(&lookahead->changed);
+    pthread_mutex_destroy(&lookahead->lock);
+    free(lookahead);
 }

@@ -67,8 +67,7 @@ static void read_keys(struct json_event *event, const struct token *object)
 
 static char letter_of(const struct token *token)
 {
-    return token_is(token, TOKEN_STRING) && token->text.size > 0 ? (char)token->text.data[0]
-                                                                 : (char)0;
+    return (char)(token_is(token, TOKEN_STRING) && token->text.size > 0 ? token->text.data[0] : 0);
 }
 
 static void write_categories(struct converter *converter, const struct json_event *event)
