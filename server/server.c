@@ -10,7 +10,8 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#define STORE_DESCRIPTORS 256 /* that connections may not use up */
+#define STORE_DESCRIPTORS 256                /* that connections may not use up */
+#define MEMORY_PER_FAST_TRANSFER (512 * MIB) /* of which its chunks take a thirtieth */
 #define LEAST_UPLOAD_WORKERS 2U
 #define LEAST_READERS 4U /* they also wait for the disk */
 
@@ -164,7 +165,7 @@ static void close_loop(struct server *server)
     uv_loop_close(&server->loop);
 }
 
-static void wire_store(struct server *server, struct store *store)
+static void wire_store(struct server *server, struct store *store, size_t memory_bytes)
 {
     server->tickets = (struct tickets){.store = store, .wake = &server->store_progressed};
     list_init(&server->tickets.waits);
@@ -182,7 +183,8 @@ static void wire_store(struct server *server, struct store *store)
                                .uploads = &server->uploads,
                                .readers = &server->readers,
                                .tickets = &server->tickets,
-                               .tails = &server->tails};
+                               .tails = &server->tails,
+                               .fast_places = memory_bytes / MEMORY_PER_FAST_TRANSFER};
     list_init(&server->api.stalled_transfers);
 }
 
@@ -219,7 +221,7 @@ static bool serve(struct server *server, const struct store_options *options, st
         listen_safely(server, &address, error) ? store_open(options, error) : NULL;
     if (!store)
         return false;
-    wire_store(server, store);
+    wire_store(server, store, options->memory_bytes);
     store_start(store);
     uploads_check_pressure(&server->uploads);
     const bool takes_plaintext =

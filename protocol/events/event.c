@@ -107,7 +107,7 @@ ALWAYS_INLINE bool next_counter(const struct event *event, size_t *index,
 
 bool event_next_counter(const struct event *event, size_t *index, struct extra_counter *counter)
 {
-    return event->track_event.data && next_counter(event, index, counter);
+    return event->fields && next_counter(event, index, counter);
 }
 
 static void read_counters(struct event *event)
@@ -382,6 +382,7 @@ struct event event_of_counter(const struct event *event, const struct extra_coun
     result.track_uuid = counter->uuid;
     result.value = counter->value;
     result.track_event = result.message = (struct bytes){0};
+    result.fields = NULL;
     return result;
 }
 

@@ -60,7 +60,7 @@ struct event {
 
     /* Where its arguments and flows are: here, or in `ftrace`, or in `frame`. */
     struct bytes track_event;          /* the `others` of these: */
-    const struct track_fields *fields; /* set only with `track_event` */
+    const struct track_fields *fields; /* NULL unless it is a track event */
     const struct legacy_event *legacy; /* or NULL */
 
     struct bytes process;

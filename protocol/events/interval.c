@@ -33,7 +33,8 @@ static void add_entries(struct interval *interval, struct bytes interned)
         struct bytes rest = entry.bytes;
         struct field iid;
         if (!scan_next(&rest, INTERNED_IID, &iid) ||
-            interval_string(interval, entry.number, iid.value).data)
+            interval_place(interval, entry.number, iid.value) ||
+            MAP_FIND(interval->entries, KEY(entry.number, iid.value)))
             continue;
         if (!add_name(interval, entry, iid.value))
             *MAP_AT(interval->entries, KEY(entry.number, iid.value)) =

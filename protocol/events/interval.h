@@ -34,18 +34,28 @@ void interval_add(struct interval *interval, const struct record *record);
 void interval_free(struct interval *interval);
 size_t interval_memory(const struct interval *interval);
 
-/* These take a NULL interval too. The result has no data if the iid is unknown, and lasts until
- * the interval changes. The first two see only `entries`. */
+/* The rest take a NULL interval too. A result has no data if the iid is unknown, and lasts until
+ * the interval changes. */
+
+/* The whole message, of a table other than those of `names`. */
 struct bytes interval_entry(const struct interval *interval, uint32_t table, uint64_t iid);
+
+/* The two halves of interval_string(): for what is in `names`, and what is not. */
+static inline const struct string_place *interval_place(const struct interval *interval,
+                                                        uint32_t table, uint64_t iid)
+{
+    const struct name_table *names =
+        interval && table - 1 < NAME_TABLE_COUNT ? &interval->names[table - 1] : NULL;
+    const bool is_there = names && iid < names->places.count && names->places.items[iid].start != 0;
+    return is_there ? &names->places.items[iid] : NULL;
+}
 struct bytes interval_entry_string(const struct interval *interval, uint32_t table, uint64_t iid);
 
 static inline struct bytes interval_string(const struct interval *interval, uint32_t table,
                                            uint64_t iid)
 {
-    const struct name_table *names =
-        interval && table - 1 < NAME_TABLE_COUNT ? &interval->names[table - 1] : NULL;
-    if (!names || iid >= names->places.count || names->places.items[iid].start == 0)
+    const struct string_place *place = interval_place(interval, table, iid);
+    if (!place)
         return interval_entry_string(interval, table, iid);
-    const struct string_place place = names->places.items[iid];
-    return (struct bytes){interval->interned.data + place.start, place.size};
+    return (struct bytes){interval->interned.data + place->start, place->size};
 }

@@ -67,7 +67,8 @@ static inline bool ledger_replace_extra(struct ledger *ledger, struct account *a
     last->record.time = moment->time;
     last->mark.value = mark->value;
     last->arrival = ledger->arrivals++;
-    return account->has_dropped = true;
+    account->has_dropped = true;
+    return true;
 }
 /* Forgets an account. */
 void ledger_close(struct ledger *ledger, struct map_key key);

@@ -57,25 +57,20 @@ static inline int precedence(uint32_t number)
     return number < COUNT_OF(ranks) ? ranks[number] : 0;
 }
 
-static inline bool is_container(uint64_t nested_type)
-{
-    return nested_type == NESTED_TYPE_DICT || nested_type == NESTED_TYPE_ARRAY;
-}
-
 /* NOLINTBEGIN(misc-no-recursion): to MAX_NESTING */
 static void write_nested(struct buffer *out, struct bytes nested, int depth)
 {
     uint64_t type = 0;
     struct field value = {0};
     struct bytes rest = nested;
-    for (struct field field; !is_container(type) && scan_field(&rest, &field);) {
+    for (struct field field; scan_field(&rest, &field);) {
         if (field.number == NESTED_TYPE)
             type = field.value;
         else if (precedence(field.number) > 0 &&
                  precedence(field.number) >= precedence(value.number))
             value = field;
     }
-    if (is_container(type) && depth <= MAX_NESTING) {
+    if ((type == NESTED_TYPE_DICT || type == NESTED_TYPE_ARRAY) && depth <= MAX_NESTING) {
         const bool is_dict = type == NESTED_TYPE_DICT;
         struct bytes keys = nested;
         struct field key = {0};

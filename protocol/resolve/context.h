@@ -15,12 +15,13 @@ struct resolver {
     MAP(uint32_t) machines;  /* by id */
     MAP(uint32_t) sequences; /* by machine and id */
     MAP(uint32_t) tracks;    /* by machine and uuid */
-    MAP(uint32_t) totals;    /* by lane and uuid; stale after a clear, so check what is there */
+    MAP(uint32_t)
+    totals; /* by sequence position and uuid; stale after a clear, so check what is there */
 
     /* The packet being resolved, and where it belongs. */
     const struct packet *packet;
     uint32_t machine;
-    uint32_t lane; /* the sequence's position */
+    uint32_t sequence_position;
     SequenceState *sequence;
     int64_t time;                     /* its timestamp in trace time, or the one it inherits */
     const TrackState *recent_counter; /* or NULL */

@@ -17,11 +17,11 @@ static void index_state(struct resolver *resolver)
         *MAP_AT(resolver->machines, KEY(0, resolver->facts->machine_ids[i])) = i;
     for (uint32_t i = 0; i < state->n_tracks; i++)
         *MAP_AT(resolver->tracks, KEY(state->tracks[i]->machine, state->tracks[i]->uuid)) = i;
-    for (uint32_t lane = 0; lane < state->n_sequences; lane++) {
-        const SequenceState *sequence = state->sequences[lane];
-        *MAP_AT(resolver->sequences, KEY(sequence->machine, sequence->id)) = lane;
+    for (uint32_t position = 0; position < state->n_sequences; position++) {
+        const SequenceState *sequence = state->sequences[position];
+        *MAP_AT(resolver->sequences, KEY(sequence->machine, sequence->id)) = position;
         for (uint32_t i = 0; i < sequence->n_counter_tracks; i++)
-            *MAP_AT(resolver->totals, KEY(lane, sequence->counter_tracks[i])) = i;
+            *MAP_AT(resolver->totals, KEY(position, sequence->counter_tracks[i])) = i;
     }
 }
 

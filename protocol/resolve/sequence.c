@@ -12,21 +12,21 @@ bool sequence_select(struct resolver *resolver, bool *is_new)
 {
     const uint32_t id = resolver->packet->sequence_id;
     ResolverState *state = resolver->state;
-    const uint32_t *lane = MAP_FIND(resolver->sequences, KEY(resolver->machine, id));
-    *is_new = !lane;
+    const uint32_t *position = MAP_FIND(resolver->sequences, KEY(resolver->machine, id));
+    *is_new = !position;
     if (*is_new && state->n_sequences == MAX_SEQUENCES)
         return reject(resolver, tally_over(LIMIT_SEQUENCES),
                       "max_sequences: the trace has too many sequences");
-    resolver->lane = lane ? *lane : (uint32_t)state->n_sequences;
+    resolver->sequence_position = position ? *position : (uint32_t)state->n_sequences;
     if (*is_new) {
         SequenceState *sequence = MESSAGE_NEW(SequenceState, sequence_state);
         sequence->machine = resolver->machine;
         sequence->id = id;
         MESSAGE_APPEND(state, sequences, sequence);
-        *MAP_AT(resolver->sequences, KEY(resolver->machine, id)) = resolver->lane;
+        *MAP_AT(resolver->sequences, KEY(resolver->machine, id)) = resolver->sequence_position;
         resolver->facts->max_sequence_id = MAX(resolver->facts->max_sequence_id, id);
     }
-    resolver->sequence = state->sequences[resolver->lane];
+    resolver->sequence = state->sequences[resolver->sequence_position];
     return true;
 }
 
@@ -94,7 +94,7 @@ void sequence_set_thread(struct resolver *resolver, struct bytes thread, bool is
 double *sequence_find_total(struct resolver *resolver, uint64_t uuid)
 {
     SequenceState *sequence = resolver->sequence;
-    uint32_t *at = MAP_AT(resolver->totals, KEY(resolver->lane, uuid));
+    uint32_t *at = MAP_AT(resolver->totals, KEY(resolver->sequence_position, uuid));
     if (*at >= sequence->n_counter_tracks || sequence->counter_tracks[*at] != uuid) {
         *at = (uint32_t)sequence->n_counter_tracks;
         MESSAGE_APPEND(sequence, counter_tracks, uuid);

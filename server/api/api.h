@@ -13,6 +13,7 @@ struct api {
     struct tickets *tickets;
     struct list *tails;            /* those that are open */
     struct list stalled_transfers; /* longest first */
+    size_t fast_places;            /* how many more transfers may have large chunks */
 };
 
 void api_handle(struct http_handler *handler, struct request *request);

@@ -7,18 +7,23 @@
 
 #include <ctype.h>
 
+#define CHUNK_BYTES (256 * KIB)
+#define LARGE_CHUNK_BYTES (3 * MIB)
+#define PROOF_OF_SPEED_BYTES (8 * MIB) /* more than the sockets' buffers hold */
 #define TURN_NS (20 * NS_PER_MS)
 #define NAME_SOURCE_BYTES 64
-#define MAX_CROWDED_STALL_NS (5 * NS_PER_S)
+#define MAX_CROWDED_STALL_MS 5000
 
 struct transfer {
     struct call *call;
     bool is_merge;
     enum encoding encoding;
     struct body_source source;
-    bool has_begun;           /* the response */
-    struct list stalled_link; /* while its download is open and a chunk waits for the client */
-    uint64_t stalled_since_ns;
+    bool has_begun;             /* the response */
+    struct list stalled_link;   /* while its download is open and a chunk waits for the client */
+    uint64_t stalled_since_ns;  /* or 0 */
+    uint64_t prompt_bytes;      /* since the client last kept a chunk waiting for long */
+    bool is_fast;               /* it has one of the API's places for that */
     struct transfer *successor; /* waits for this one's memory */
     struct buffer sent;         /* the chunk before */
     struct job job;
@@ -81,7 +86,7 @@ static bool make_chunk(struct transfer *transfer, struct error *error)
 {
     const uint64_t deadline = uv_hrtime() + TURN_NS;
     struct buffer *plain = transfer->encoder ? &transfer->plain : &transfer->chunk;
-    const size_t wanted = download_chunk_bytes(transfer->download);
+    const size_t wanted = transfer->is_fast ? LARGE_CHUNK_BYTES : CHUNK_BYTES;
     transfer->plain.size = transfer->chunk.size = 0;
     while (!transfer->is_over && plain->size < wanted && uv_hrtime() < deadline)
         if (!download_read(transfer->download, plain, &transfer->is_over, error))
@@ -135,6 +140,7 @@ static void end(struct transfer *transfer)
         response_fail(request, &transfer->error);
     if (transfer->successor)
         start_turn(transfer->successor);
+    transfer->call->api->fast_places += transfer->is_fast;
     call_free(transfer->call);
     body_encoder_free(transfer->encoder);
     buffer_free(&transfer->file_name);
@@ -142,6 +148,20 @@ static void end(struct transfer *transfer)
     buffer_free(&transfer->chunk);
     buffer_free(&transfer->sent);
     free(transfer);
+}
+
+/* Each turn may be on another thread, which costs the download its caches. So a client that keeps
+ * up gets large chunks. Their memory is not the download's, so only a few may at once. */
+static void choose_chunk_size(struct transfer *transfer)
+{
+    struct api *api = transfer->call->api;
+    const bool was_prompt =
+        transfer->stalled_since_ns == 0 || uv_hrtime() - transfer->stalled_since_ns < TURN_NS;
+    transfer->stalled_since_ns = 0;
+    transfer->prompt_bytes = was_prompt ? transfer->prompt_bytes + transfer->chunk.size : 0;
+    api->fast_places += transfer->is_fast;
+    transfer->is_fast = transfer->prompt_bytes >= PROOF_OF_SPEED_BYTES && api->fast_places > 0;
+    api->fast_places -= transfer->is_fast;
 }
 
 static void proceed(struct body_source *source)
@@ -159,12 +179,18 @@ static void proceed(struct body_source *source)
     }
     transfer->is_unwanted = demand == DEMAND_STOP;
     const bool is_last = transfer->is_over;
+    choose_chunk_size(transfer);
+    if (!transfer->is_fast && transfer->plain.capacity > LARGE_CHUNK_BYTES)
+        buffer_free(&transfer->plain);
     buffer_swap(&transfer->chunk, &transfer->sent);
     if (!is_last) {
         start_turn(transfer);
         pool_hand_over(transfer->call->api->readers);
     }
     response_write(request, buffer_bytes(&transfer->sent));
+    if (!transfer->is_fast &&
+        (transfer->sent.capacity > LARGE_CHUNK_BYTES || response_demand(request) == DEMAND_WAIT))
+        buffer_free(&transfer->sent);
     if (is_last)
         end(transfer);
 }
@@ -172,11 +198,13 @@ static void proceed(struct body_source *source)
 /* Readers that have stalled must not keep others out. Ends one, and then tries `transfer` again. */
 static bool displace_stalled(struct transfer *transfer)
 {
-    struct list *stalled = &transfer->call->api->stalled_transfers;
-    if (list_is_empty(stalled))
-        return false;
-    struct transfer *longest = CONTAINER_OF(stalled->next, struct transfer, stalled_link);
-    if (uv_hrtime() - longest->stalled_since_ns < MAX_CROWDED_STALL_NS)
+    struct transfer *longest = NULL;
+    LIST_EACH (link, &transfer->call->api->stalled_transfers) {
+        struct transfer *stalled = CONTAINER_OF(link, struct transfer, stalled_link);
+        if (!longest && response_stall_ms(stalled->call->request) >= MAX_CROWDED_STALL_MS)
+            longest = stalled;
+    }
+    if (!longest)
         return false;
     limit_hit(LIMIT_WRITE_STALL);
     error_set(&longest->error, ERROR_TIMEOUT,

@@ -91,6 +91,8 @@ llhttp_status_t response_status_for(const struct request *request, const struct 
 /* Sends the head of a 200 response whose length is not known. */
 void response_begin(struct request *request, const char *type, struct body_source *source);
 enum demand response_demand(const struct request *request);
+/* How long the client has taken none of what waits for it. */
+uint64_t response_stall_ms(const struct request *request);
 void response_write(struct request *request, struct bytes bytes);
 /* With a `failure`, the client is made to see that the body broke off. */
 void response_end(struct request *request, const struct error *failure);

@@ -181,6 +181,11 @@ static void write_chunk(struct request *request, struct bytes bytes)
         connection_write_parts(request->session->connection, parts, COUNT_OF(parts));
 }
 
+uint64_t response_stall_ms(const struct request *request)
+{
+    return request->session ? connection_stall_ms(request->session->connection) : 0;
+}
+
 void response_write(struct request *request, struct bytes bytes)
 {
     if (bytes.size > 0 && response_demand(request) != DEMAND_STOP)

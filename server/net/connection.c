@@ -407,13 +407,12 @@ void connection_close(struct connection *connection)
     uv_close((uv_handle_t *)&connection->tcp, on_close);
 }
 
-static bool is_write_stalled(struct connection *connection)
+uint64_t connection_stall_ms(struct connection *connection)
 {
     if (connection->backlog_bytes != connection->tcp.write_queue_size)
         connection->last_write_ms = now_ms(connection);
     connection->backlog_bytes = connection->tcp.write_queue_size;
-    return connection_has_backlog(connection) &&
-           now_ms(connection) - connection->last_write_ms >= MAX_WRITE_STALL_MS;
+    return connection_has_backlog(connection) ? now_ms(connection) - connection->last_write_ms : 0;
 }
 
 static uint64_t patience_ms(const struct connection *connection)
@@ -454,7 +453,7 @@ void connection_check_time(struct connection *connection)
     const bool is_paused = connection->is_paused && !connection->is_input_over;
     if (is_closing(connection))
         return;
-    if (is_write_stalled(connection)) {
+    if (connection_stall_ms(connection) >= MAX_WRITE_STALL_MS) {
         limit_hit(LIMIT_WRITE_STALL);
         log_line(LOG_WARNING, "%s: max_write_stall: the peer read nothing for %d s",
                  connection->peer.text.whole, MAX_WRITE_STALL_MS / 1000);

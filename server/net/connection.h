@@ -96,6 +96,8 @@ void connection_end_input(struct connection *connection, const struct error *cau
 void connection_write(struct connection *connection, struct bytes bytes);
 void connection_write_parts(struct connection *connection, const struct bytes *parts, size_t count);
 bool connection_has_backlog(const struct connection *connection);
+/* How long the peer has taken none of the backlog. */
+uint64_t connection_stall_ms(struct connection *connection);
 /* From now on any end but connection_finish() reaches the peer as a reset, even a crash. */
 void connection_reset_unless_finished(struct connection *connection);
 

@@ -126,6 +126,9 @@ struct block buffers_seal(struct buffers *buffers, size_t full_size, enum effort
 {
     struct block_writer *writer = block_writer_new(buffers->size >= full_size / 2, effort);
     struct timed_list streams[STREAM_COUNT] = {0};
+    streams[STREAM_EVENTS].entries.items =
+        memory_resize(NULL, buffers->count + 1, sizeof(struct timed));
+    streams[STREAM_EVENTS].entries.capacity = buffers->count + 1; /* nearly all are events */
     list_streams(buffers, streams);
     sort_by_time(&streams[STREAM_EVENTS]);
     sort_by_time(&streams[STREAM_DEFINITIONS]);

@@ -10,7 +10,7 @@ enum codec {
 };
 
 enum effort {
-    EFFORT_QUICKEST, /* for an upload so fast that compressing holds it up */
+    EFFORT_QUICKEST, /* for a sealer, which must keep up with its upload */
     EFFORT_QUICK,    /* for other uploads */
     EFFORT_SMALL     /* for compaction: far smaller and far slower to make */
 };

@@ -60,12 +60,6 @@ static inline bool take(struct bytes *input, uint64_t size, struct bytes *taken)
     return true;
 }
 
-static inline bool take_section(struct bytes *input, struct bytes *section)
-{
-    uint64_t size = 0;
-    return scan_varint(input, &size) && take(input, size, section);
-}
-
 static inline uint8_t *copy_bytes(struct bytes bytes, uint8_t *at)
 {
     if (bytes.size <= SLACK_BYTES)
@@ -78,7 +72,7 @@ static inline uint8_t *copy_bytes(struct bytes bytes, uint8_t *at)
 static bool inflate_frames(struct bytes page, size_t limit, struct buffer *out)
 {
     for (struct bytes frame; page.size > 0;)
-        if (!take_section(&page, &frame) || !decompress_frame(frame, limit - out->size, out))
+        if (!scan_sized(&page, &frame) || !decompress_frame(frame, limit - out->size, out))
             return false;
     memset(buffer_reserve(out, SLACK_BYTES), 0, SLACK_BYTES);
     return true;
@@ -151,7 +145,7 @@ static bool read_pattern(struct decoder *decoder, struct bytes *input)
     const uint8_t *literal = at;
     for (uint64_t action = ACTION_FILL; action != ACTION_END;) {
         struct bytes bytes;
-        if (!take_section(input, &bytes) || !scan_varint(input, &action) ||
+        if (!scan_sized(input, &bytes) || !scan_varint(input, &action) ||
             action >= ACTION_FILL + decoder->columns.count)
             return false;
         at = copy_bytes(bytes, at);
@@ -193,7 +187,7 @@ static bool read_lanes(struct decoder *decoder, struct bytes *input)
     while (ok && decoder->lanes.count < count) {
         struct lane lane = {0};
         struct bytes patterns = {0};
-        ok = take_section(input, &patterns);
+        ok = scan_sized(input, &patterns);
         while (ok && patterns.size > 0) {
             ARRAY_PUSH(lane.patterns, decoder->steps.count);
             ok = read_pattern(decoder, &patterns);
@@ -201,8 +195,8 @@ static bool read_lanes(struct decoder *decoder, struct bytes *input)
         ARRAY_PUSH(decoder->lanes, lane);
     }
     ARRAY_EACH (lane, decoder->lanes)
-        ok = ok && take_section(input, &lane->choices);
-    return ok && take_section(input, &decoder->order);
+        ok = ok && scan_sized(input, &lane->choices);
+    return ok && scan_sized(input, &decoder->order);
 }
 
 static inline uint8_t *spell(uint8_t *at, enum spelling spelling, uint64_t value, uint64_t now)
@@ -270,8 +264,8 @@ static inline uint8_t *write_piece(struct decoder *decoder, struct step *step, u
         else if (step->column->spelling != SPELL_TEXT)
             at = write_number(decoder, step, at);
         else
-            at = take_section(&step->column->parts[PART_TAILS], &text) ? write_bytes(text, at, end)
-                                                                       : NULL;
+            at = scan_sized(&step->column->parts[PART_TAILS], &text) ? write_bytes(text, at, end)
+                                                                     : NULL;
     }
     return at;
 }

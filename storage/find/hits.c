@@ -87,6 +87,7 @@ void hit_write(const StoredTrace *trace, const struct event *slice, const struct
 {
     struct event bare = *slice;
     bare.track_event = bare.frame = bare.message = (struct bytes){0};
+    bare.fields = NULL;
     bare.phase = 0;
     const struct trace_id id = trace_id_of(trace->id);
     struct json_origin origin;

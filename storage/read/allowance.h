@@ -12,11 +12,8 @@ struct allowance {
     size_t memory; /* as last added to the store's total */
 };
 
-/* Whether a read may take this much more only to be quicker. */
-static inline bool reads_can_spare(const struct store *store, size_t memory)
-{
-    return store->read_bytes + memory <= READ_SHARE(store) / 4;
-}
+/* What one read may take only to be quicker. It is well below what makes a read a large one. */
+#define SPEED_SHARE(store) (READ_SHARE(store) / 32)
 
 static inline void allowance_set(struct allowance *allowance, size_t memory)
 {

@@ -7,9 +7,7 @@
 #include "storage/read/stock.h"
 
 #define BYTES_PER_TURN (512 * KIB)
-#define LARGE_CHUNK_BYTES (3 * MIB)
-#define CHUNKS_HELD 3 /* one being made, one being written, and what the socket did not take */
-#define ALL_STOCK_BYTES (16 * MIB)
+#define LEAST_STOCK_BYTES KIB
 #define MOST_STOCK_BYTES (128 * KIB)
 #define WORK_OF_OPENING (32 * KIB)
 
@@ -225,12 +223,15 @@ static bool prepare_next(struct download *download, struct buffer *out, struct e
  */
 static void step_straight(struct download *download, struct member *member, struct buffer *out)
 {
-    const size_t count = download->heap.nodes.count;
     const size_t before = out->size;
     source_step(member->source, out);
-    if (count > 1 && out->size > before &&
-        !(download->exporter && download->exporter->format->needs_lockstep))
-        download->stock_bytes = MIN(ALL_STOCK_BYTES / count, MOST_STOCK_BYTES);
+    const size_t count = download->heap.nodes.count;
+    if (count == 1 || out->size == before ||
+        (download->exporter && download->exporter->format->needs_lockstep))
+        return;
+    const size_t share = SPEED_SHARE(download->store) / count;
+    if (share >= LEAST_STOCK_BYTES)
+        download->stock_bytes = MIN(share, MOST_STOCK_BYTES);
 }
 
 static bool merge_next(struct download *download, struct buffer *out, struct error *error)
@@ -273,9 +274,9 @@ static void end_pass(struct download *download, struct buffer *out)
 }
 
 /* Ends the turn: nothing written after a failed read may be sent, and memory must be in bounds. */
-static bool check_members(struct download *download, const struct buffer *out, struct error *error)
+static bool check_members(struct download *download, struct error *error)
 {
-    size_t memory = workspace_memory(&download->workspace) + CHUNKS_HELD * out->capacity;
+    size_t memory = workspace_memory(&download->workspace);
     if (download->exporter)
         memory += download->exporter->format->memory(download->exporter);
     for (size_t i = 0; i < download->placements.traces.count; i++) {
@@ -290,12 +291,6 @@ static bool check_members(struct download *download, const struct buffer *out, s
                       member->stock.pieces.capacity;
     }
     return allowance_use(&download->allowance, memory, "download", error);
-}
-
-size_t download_chunk_bytes(const struct download *download)
-{
-    return reads_can_spare(download->store, CHUNKS_HELD * LARGE_CHUNK_BYTES) ? LARGE_CHUNK_BYTES
-                                                                             : BYTES_PER_TURN / 2;
 }
 
 bool download_read(struct download *download, struct buffer *out, bool *is_done,
@@ -321,7 +316,7 @@ bool download_read(struct download *download, struct buffer *out, bool *is_done,
             break;
     }
     *is_done = download->prepared == count && !heap_top(&download->heap) && !download->exporter;
-    return ok && check_members(download, out, error);
+    return ok && check_members(download, error);
 }
 
 void download_close(struct download *download)

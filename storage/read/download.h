@@ -58,9 +58,6 @@ bool ids_exist(struct store *store, const struct selection *selection, struct er
 /* The first or only trace, borrowed. */
 const StoredTrace *download_subject(const struct download *download);
 
-/* How much to gather before sending it on. Each hand-over moves the read to another thread, and
- * costs it its caches, so chunks are large while there is memory to spare. */
-size_t download_chunk_bytes(const struct download *download);
 /* Does a few milliseconds of work and appends what it gave, which may be nothing. */
 bool download_read(struct download *download, struct buffer *out, bool *is_done,
                    struct error *error);

@@ -28,7 +28,8 @@ struct lookahead {
     bool is_stopping;
     struct batch batches[BATCH_COUNT];
 
-    /* The thread's. Its snapshot shares all but `failure` with the reader's. */
+    /* The thread's. Its snapshot borrows enough of the reader's to read pages, and has its own
+     * failure. */
     struct snapshot snapshot;
     struct workspace workspace;
     struct cursor cursor;
@@ -127,11 +128,12 @@ static void *run(void *argument)
 
 static bool is_worthwhile(const struct cursor *cursor)
 {
+    const struct store *store = cursor->snapshot->store;
     size_t bytes = 0;
     ARRAY_EACH (planned, cursor->pages)
         bytes += planned->page->plain_size;
     return bytes >= WORTH_A_THREAD_BYTES && cursor->workspace->width <= 1 &&
-           reads_can_spare(cursor->snapshot->store, RING_BYTES);
+           RING_BYTES <= SPEED_SHARE(store) && store->read_bytes <= READ_SHARE(store) / 4;
 }
 
 struct lookahead *lookahead_start(struct cursor *cursor)
@@ -141,7 +143,8 @@ struct lookahead *lookahead_start(struct cursor *cursor)
     struct lookahead *lookahead = NEW(struct lookahead);
     lookahead->reader_snapshot = cursor->snapshot;
     lookahead->reader_workspace = cursor->workspace;
-    lookahead->snapshot = *cursor->snapshot;
+    lookahead->snapshot =
+        (struct snapshot){.store = cursor->snapshot->store, .trace = cursor->snapshot->trace};
     workspace_init(&lookahead->workspace, 2 * cursor->workspace->page_budget);
     lookahead->workspace.width = cursor->workspace->width;
     cursor_init(&lookahead->cursor, &lookahead->snapshot, &lookahead->workspace, cursor->order);

@@ -33,6 +33,8 @@ struct snapshot *snapshot_take(struct trace *trace, struct error *error);
 bool snapshot_load(struct snapshot *snapshot, struct error *error);
 void snapshot_close(struct snapshot *snapshot);
 size_t snapshot_memory(const struct snapshot *snapshot);
+/* These two need only its `store` and `trace`. */
+
 /* Trace time less the times in a page's rows. The snapshot's pages and its cursors allow for it. */
 int64_t snapshot_shift(const struct snapshot *snapshot, const struct page *page);
 

@@ -38,7 +38,7 @@ static const uint8_t *refuse_at(struct tokens *tokens, enum limit limit, const c
 
 ALWAYS_INLINE const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
 {
-    if (LIKELY(at<end && * at> ' '))
+    if (LIKELY(at != end && *at > ' '))
         return at;
     while (at < end && is_json_space(*at))
         at++;
@@ -128,7 +128,9 @@ static const uint8_t *read_escaped(struct buffer *out, struct bytes rest, struct
 ALWAYS_INLINE const uint8_t *read_string(struct reader *reader, const uint8_t *quote)
 {
     const uint8_t *stop = find_quote_or_backslash(quote + 1, reader->end);
-    if (!LIKELY(stop < reader->end && *stop == '"'))
+    if (!LIKELY(stop < reader->end))
+        return NULL;
+    if (!LIKELY(*stop == '"'))
         return read_escaped(&reader->tokens->unescaped, bytes_between(quote + 1, reader->end),
                             reader->next++);
     *reader->next++ = (struct token){bytes_between(quote + 1, stop), TOKEN_STRING, 1};
